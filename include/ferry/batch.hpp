@@ -1,0 +1,48 @@
+#pragma once
+
+#include <ferry/copy.hpp>
+
+FERRY_EXPORT namespace ferry {
+
+namespace detail {
+class batch_state;
+} // namespace detail
+
+/// Many copies that `copy(batch [, stream])` runs as one, as often as you like. It borrows their
+/// operands. The entries are unordered, so none may write what another reads or writes.
+class batch {
+public:
+    batch() noexcept = default;
+    batch(batch&& other) noexcept : state_(std::exchange(other.state_, nullptr)) {}
+    batch& operator=(batch other) noexcept {
+        std::swap(state_, other.state_);
+        return *this;
+    }
+    /// A run that is still in flight is not disturbed.
+    ~batch();
+
+    /// Checks the pair as `copy` does. Copies nothing yet.
+    template <class Dst, class Src> batch& add(Dst&& dst, Src&& src, detail::call_site site = {}) {
+        if constexpr (copyable<Dst, Src> && detail::destination<Dst>) {
+            static_assert(detail::outlives_call<Src>,
+                          "ferry::batch: the source is a temporary owner; give it a name");
+            append(copy_kind_v<Dst, Src>, detail::region_of(dst), detail::region_of(src), site);
+        } else {
+            detail::explain_refusal<Dst, Src>();
+        }
+        return *this;
+    }
+
+    [[nodiscard]] std::size_t size() const noexcept;
+    [[nodiscard]] bool empty() const noexcept { return size() == 0; }
+    void clear() noexcept { *this = {}; }
+
+private:
+    friend void detail::run(const batch&, detail::stream_arg, detail::call_site);
+    void append(copy_kind kind, const detail::region& dst, const detail::region& src,
+                detail::call_site site);
+
+    detail::batch_state* state_ = nullptr;
+};
+
+} // namespace ferry

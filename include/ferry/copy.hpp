@@ -1,0 +1,75 @@
+#pragma once
+
+#include <ferry/memory.hpp>
+
+FERRY_EXPORT namespace ferry {
+
+/// The kind of a copy follows from its two types.
+template <class Dst, class Src>
+inline constexpr copy_kind copy_kind_v = detail::explain_refusal<Dst, Src>();
+
+template <host_memory Dst, host_memory Src>
+inline constexpr copy_kind copy_kind_v<Dst, Src> = copy_kind::host_to_host;
+
+template <device_memory Dst, host_memory Src>
+inline constexpr copy_kind copy_kind_v<Dst, Src> = copy_kind::host_to_device;
+
+template <host_memory Dst, device_memory Src>
+inline constexpr copy_kind copy_kind_v<Dst, Src> = copy_kind::device_to_host;
+
+template <device_memory Dst, device_memory Src>
+inline constexpr copy_kind copy_kind_v<Dst, Src> = copy_kind::device_to_device;
+
+template <memory Dst, memory Src>
+    requires managed_memory<Dst> || managed_memory<Src>
+inline constexpr copy_kind copy_kind_v<Dst, Src> = copy_kind::automatic;
+
+class batch;
+
+namespace detail {
+
+void run(const batch& copies, stream_arg s, call_site site);
+
+struct copy_fn {
+    template <class Dst, class Src>
+        requires(!std::same_as<std::remove_cvref_t<Dst>, batch>)
+    void operator()(Dst&& dst, Src&& src, stream_arg s = {}, call_site site = {}) const {
+        if constexpr (copyable<Dst, Src> && destination<Dst>) {
+            detail::copy(copy_kind_v<Dst, Src>, detail::region_of(dst), detail::region_of(src), s,
+                         site);
+        } else {
+            explain_refusal<Dst, Src>();
+        }
+    }
+
+    void operator()(const batch& copies, stream_arg s = {}, call_site site = {}) const {
+        run(copies, s, site);
+    }
+};
+
+struct fill_fn {
+    template <destination Dst>
+    void operator()(Dst&& dst, const value_t<Dst>& value, stream_arg s = {},
+                    call_site site = {}) const {
+        detail::fill(detail::region_of(dst), __builtin_addressof(value), s, site);
+    }
+
+    template <class Dst, class... Rest>
+        requires(!destination<Dst>)
+    void operator()(Dst&&, Rest&&...) const {
+        explain_refusal<Dst>();
+    }
+};
+
+} // namespace detail
+
+// These are objects so that argument-dependent lookup cannot turn a call into std::copy.
+
+/// `copy(dst, src [, stream])` and `copy(batch [, stream])`. With no stream it is done on return.
+/// With one it runs in that stream's order, and is done with plain host memory on return.
+inline constexpr detail::copy_fn copy{};
+
+/// `fill(dst, value [, stream])` writes the exact bits of `value`. It waits as `copy` does.
+inline constexpr detail::fill_fn fill{};
+
+} // namespace ferry

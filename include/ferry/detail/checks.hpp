@@ -1,0 +1,75 @@
+#pragma once
+
+#include <ferry/detail/config.hpp>
+
+FERRY_EXPORT namespace ferry::detail {
+
+/// As a default argument, the caller's file and line. std::source_location cannot enter a kernel.
+struct call_site {
+    struct here {};
+
+    FERRY_HOST_DEVICE constexpr call_site(here = {}, const char* in = __builtin_FILE(),
+                                          int at = __builtin_LINE()) noexcept
+        : file(in), line(at) {}
+
+    const char* file;
+    int line;
+};
+
+template <class I>
+concept integer = ((std::integral<I> && !std::same_as<I, bool>) ||
+                   (std::is_enum_v<I> && std::convertible_to<I, long long>)) &&
+                  sizeof(I) <= sizeof(std::size_t);
+
+/// A count or an index of any integer type, with the place where the user wrote it.
+struct count {
+    template <integer I>
+    FERRY_HOST_DEVICE constexpr count(I n, call_site where = {}) noexcept
+        : value(static_cast<std::size_t>(+n)), negative(n != I{} && !(n > I{})), site(where) {}
+
+    std::size_t value; ///< A negative number wraps, so it fails every upper bound.
+    bool negative;
+    call_site site;
+};
+
+[[noreturn]] void throw_bad_index(count index, std::size_t size, std::string_view label = {});
+[[noreturn]] void throw_bad_part(count offset, count length, std::size_t size);
+[[noreturn]] void throw_misuse(const char* why, call_site site);
+[[noreturn]] void abort_on_index(count index, std::size_t size) noexcept;
+void abort_unless_host_plays_device(call_site site) noexcept;
+
+FERRY_HOST_DEVICE inline void trap() noexcept {
+#ifdef __CUDA_ARCH__
+    __trap();
+#else
+    __builtin_trap();
+#endif
+}
+
+// Kernels cannot throw, so there a failed check traps.
+#if FERRY_IN_KERNEL
+#define FERRY_REFUSE(...) ::ferry::detail::trap()
+#else
+#define FERRY_REFUSE(...) __VA_ARGS__
+#endif
+
+/// Checks that [offset, offset + length) lies within `size`, in every build.
+FERRY_HOST_DEVICE constexpr void check_part(count offset, count length, std::size_t size) {
+    if (offset.value > size || length.value > size - offset.value) {
+        FERRY_REFUSE(throw_bad_part(offset, length, size));
+    }
+}
+
+/// What a checked build does before it indexes a view.
+template <bool DeviceOnly>
+FERRY_HOST_DEVICE constexpr void check_view_index(count index, std::size_t size) noexcept {
+    if (FERRY_CHECKED && index.value >= size) FERRY_REFUSE(abort_on_index(index, size));
+#if FERRY_CHECKED && !FERRY_IN_KERNEL
+    if constexpr (DeviceOnly) abort_unless_host_plays_device(index.site);
+#endif
+}
+
+/// For a static_assert that fires only when its template is used.
+template <class...> inline constexpr bool never = false;
+
+} // namespace ferry::detail

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <ferry/detail/region.hpp>
+#include <ferry/detail/source.hpp>
+
+FERRY_EXPORT namespace ferry::detail {
+
+/// The part of an owner that needs no types. Sizes are in elements.
+class storage {
+public:
+    storage() noexcept = default;
+    /// A null `value` leaves the elements uninitialised.
+    storage(const recipe& how, count n, const void* value, const stream& s);
+
+    storage(storage&& other) noexcept { swap(other); }
+    storage& operator=(storage&& other) noexcept {
+        storage(std::move(other)).swap(*this);
+        return *this;
+    }
+    ~storage() {
+        if (block_ != nullptr) release();
+    }
+
+    void swap(storage& other) noexcept {
+        std::swap(data_, other.data_);
+        std::swap(size_, other.size_);
+        std::swap(capacity_, other.capacity_);
+        std::swap(block_, other.block_);
+        std::swap(busy_, other.busy_);
+    }
+
+    [[nodiscard]] void* data() const noexcept { return data_; }
+    [[nodiscard]] std::size_t size() const noexcept { return size_; }
+    [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
+    [[nodiscard]] block* get() const noexcept { return block_; }
+
+    /// Rule 6, at the price of one load when nothing is in flight. <atomic> is slow under nvcc.
+    void wait_if_busy(call_site site) const {
+        if (busy_ != nullptr && __atomic_load_n(busy_, __ATOMIC_ACQUIRE)) wait(site);
+    }
+    void wait(call_site site) const;
+
+    void reserve(const recipe& how, count n, const stream& s);
+    void resize(const recipe& how, count n, const void* value, const stream& s);
+    void resize_discard(const recipe& how, count n, const stream& s);
+    void shrink_to_fit(const recipe& how, const stream& s, call_site site);
+    [[nodiscard]] storage clone(const recipe& how, const stream& s, call_site site) const;
+
+    /// Counts the work queued on `s` so far as initialisation, which other streams wait for.
+    void initialised_on(const stream& s, call_site site) const;
+
+    void set_label(space where, std::string_view label);
+    [[nodiscard]] std::string_view label() const noexcept;
+
+    /// Takes over a block that holds `n` elements.
+    static storage adopt(block* memory, std::size_t n, std::size_t element_size) noexcept;
+
+private:
+    struct change;
+    void apply(const recipe& how, const change& wanted, const stream& s);
+    void release() noexcept;
+
+    void* data_ = nullptr;
+    std::size_t size_ = 0;
+    std::size_t capacity_ = 0;
+    block* block_ = nullptr;
+    const bool* busy_ = nullptr;
+};
+
+} // namespace ferry::detail

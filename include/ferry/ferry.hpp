@@ -1,0 +1,19 @@
+#pragma once
+
+// All of ferry, for files that cannot `import ferry;`, such as those that nvcc compiles.
+
+#include <ferry/allocator.hpp>
+#include <ferry/batch.hpp>
+#include <ferry/convert.hpp>
+#include <ferry/copy.hpp>
+#include <ferry/error.hpp>
+#include <ferry/foreign.hpp>
+#include <ferry/grid.hpp>
+#include <ferry/growable_allocator.hpp>
+#include <ferry/managed.hpp>
+#include <ferry/mirror.hpp>
+#include <ferry/owning_span.hpp>
+#include <ferry/pin.hpp>
+#include <ferry/stream.hpp>
+#include <ferry/system.hpp>
+#include <ferry/view.hpp>

@@ -1,0 +1,221 @@
+#pragma once
+
+#include <ferry/view.hpp>
+
+FERRY_EXPORT namespace ferry {
+
+/// In a slice: the whole axis.
+struct all_t {};
+inline constexpr all_t all{};
+
+/// In a slice: the indices from `first` up to, but not including, `last`.
+struct interval {
+    detail::count first;
+    detail::count last;
+};
+
+template <class T, int Rank, space S> class grid_view;
+
+namespace detail {
+
+template <class C>
+concept axis_cut = integer<C> || std::same_as<C, all_t> || std::same_as<C, interval>;
+
+/// Anything shaped like std::mdspan over plain pointers.
+template <class M>
+concept mdspan_like = requires(const M& m) {
+    typename M::mapping_type;
+    typename M::extents_type;
+    { m.data_handle() } -> std::convertible_to<typename M::element_type*>;
+    m.extent(0);
+    m.stride(0);
+    requires M::rank() >= 1;
+};
+
+[[noreturn]] void throw_bad_interval(int axis, count first, count last, std::size_t extent);
+
+template <class T, int Rank, space S>
+region describe(const grid_view<T, Rank, S>& view, block* owner = nullptr) noexcept {
+    region result{view.data(), owner, S, !std::is_const_v<T>, Rank, sizeof(T), {}, {}};
+    for (int axis = 0; axis < Rank; ++axis) {
+        result.extents[axis] = view.extent(axis);
+        result.strides[axis] = view.stride_bytes(axis);
+    }
+    return result;
+}
+
+} // namespace detail
+
+/// A pointer with an extent and a stride for each axis. Pass it to kernels by value. Never waits.
+template <class T, int Rank, space S> class grid_view {
+    static_assert(Rank >= 1 && Rank <= max_rank, "ferry: a grid has 1 to 6 axes");
+    using byte = std::conditional_t<std::is_const_v<T>, const char, char>;
+
+public:
+    using element_type = T;
+    using value_type = std::remove_const_t<T>;
+    static constexpr space memory_space = S;
+    [[nodiscard]] FERRY_HOST_DEVICE static constexpr int rank() noexcept { return Rank; }
+
+    grid_view() = default;
+
+    /// Takes everything on trust; `as_grid` checks.
+    FERRY_HOST_DEVICE constexpr explicit grid_view(T* data, const std::size_t* extents,
+                                                   const std::size_t* strides_in_bytes) noexcept
+        : data_(data) {
+        for (int axis = 0; axis < Rank; ++axis) {
+            extents_[axis] = extents[axis];
+            strides_[axis] = strides_in_bytes[axis];
+        }
+    }
+
+    template <detail::adds_const<T> U, space From>
+        requires detail::space_converts<From, S>
+    FERRY_HOST_DEVICE constexpr grid_view(const grid_view<U, Rank, From>& other) noexcept
+        : grid_view(other.data_, other.extents_, other.strides_) {}
+
+    [[nodiscard]] FERRY_HOST_DEVICE constexpr T* data() const noexcept { return data_; }
+    [[nodiscard]] FERRY_HOST_DEVICE constexpr bool empty() const noexcept { return size() == 0; }
+    [[nodiscard]] FERRY_HOST_DEVICE constexpr std::size_t size() const noexcept {
+        std::size_t elements = 1;
+        for (const std::size_t extent : extents_) elements *= extent;
+        return elements;
+    }
+    [[nodiscard]] FERRY_HOST_DEVICE constexpr std::size_t extent(detail::count axis) const {
+        return extents_[checked(axis, Rank)];
+    }
+    [[nodiscard]] FERRY_HOST_DEVICE constexpr std::size_t stride_bytes(detail::count axis) const {
+        return strides_[checked(axis, Rank)];
+    }
+    /// In elements. Throws for a foreign pitch that is no whole number of them.
+    [[nodiscard]] FERRY_HOST_DEVICE constexpr std::size_t stride(detail::count axis) const {
+        if (stride_bytes(axis) % sizeof(T) != 0) {
+            FERRY_REFUSE(detail::throw_misuse(
+                "this stride is no whole number of elements. Use stride_bytes().", axis.site));
+        }
+        return stride_bytes(axis) / sizeof(T);
+    }
+
+    template <std::convertible_to<detail::count>... Rest>
+        requires(sizeof...(Rest) + 1 == Rank)
+    FERRY_HOST_DEVICE T& operator()(detail::count first, Rest... rest) const noexcept {
+        const detail::count indices[] = {first, {rest, first.site}...};
+        std::size_t offset = 0;
+        for (int axis = 0; axis < Rank; ++axis) {
+            detail::check_view_index<S == space::device>(indices[axis], extents_[axis]);
+            offset += indices[axis].value * strides_[axis];
+        }
+        return *at(offset);
+    }
+
+    /// The same elements with the axes in reverse order. Nothing moves.
+    [[nodiscard]] FERRY_HOST_DEVICE constexpr grid_view transposed() const noexcept {
+        grid_view result = *this;
+        for (int axis = 0; axis < Rank; ++axis) {
+            result.extents_[axis] = extents_[Rank - 1 - axis];
+            result.strides_[axis] = strides_[Rank - 1 - axis];
+        }
+        return result;
+    }
+
+    /// Takes for each axis an index, which drops the axis, or `all`, or an `interval`. Checked.
+    template <detail::axis_cut... Cuts> [[nodiscard]] FERRY_HOST_DEVICE auto slice(Cuts... cuts) const {
+        constexpr int kept = (0 + ... + (detail::integer<Cuts> ? 0 : 1));
+        static_assert(sizeof...(Cuts) == Rank, "ferry: slice takes one argument for each axis");
+        static_assert(kept > 0, "ferry: a slice keeps at least one axis; use interval{i, i + 1}");
+        slicer state{*this};
+        (state.cut(cuts), ...);
+        return grid_view<T, kept, S>(at(state.offset), state.extents, state.strides);
+    }
+
+    /// This view, for a kernel about to be launched on `s`. See `owning_span::on`.
+    grid_view on(const stream& s = detail::no_stream, detail::call_site site = {}) const
+        requires detail::gpu_reaches<S>
+    {
+        detail::declare(detail::describe(*this), s, site);
+        return *this;
+    }
+    void on(const stream&&) const = delete; // the stream would be gone before the launch
+
+    /// Converts to any mdspan whose extents and layout can describe this view, or throws.
+    /// An mdspan forgets the space, so for device memory the conversion must be spelled out.
+    template <detail::mdspan_like M>
+        requires(M::rank() == Rank) && detail::adds_const<T, typename M::element_type>
+    explicit(S == space::device) operator M() const {
+        return to_mdspan<M>(std::make_index_sequence<Rank>{});
+    }
+
+private:
+    template <class, int, space> friend class grid_view;
+
+    struct slicer {
+        const grid_view& whole;
+        int axis = 0;
+        int kept = 0;
+        std::size_t offset = 0;
+        std::size_t extents[Rank] = {};
+        std::size_t strides[Rank] = {};
+
+        FERRY_HOST_DEVICE void cut(all_t) { cut(interval{0, whole.extents_[axis]}); }
+        FERRY_HOST_DEVICE void cut(interval range) {
+            if (range.first.value > range.last.value || range.last.value > whole.extents_[axis]) {
+                FERRY_REFUSE(detail::throw_bad_interval(axis, range.first, range.last,
+                                                        whole.extents_[axis]));
+            }
+            extents[kept] = range.last.value - range.first.value;
+            strides[kept++] = whole.strides_[axis];
+            offset += range.first.value * whole.strides_[axis++];
+        }
+        template <detail::integer I> FERRY_HOST_DEVICE void cut(I index) {
+            const detail::call_site unknown{{}, nullptr, 0}; // a pack takes no default argument
+            offset += checked({index, unknown}, whole.extents_[axis]) * whole.strides_[axis];
+            ++axis;
+        }
+    };
+
+    FERRY_HOST_DEVICE static constexpr std::size_t checked(detail::count index, std::size_t size) {
+        if (index.value >= size) FERRY_REFUSE(detail::throw_bad_index(index, size));
+        return index.value;
+    }
+
+    [[nodiscard]] FERRY_HOST_DEVICE T* at(std::size_t offset) const noexcept {
+        return reinterpret_cast<T*>(reinterpret_cast<byte*>(data_) + offset);
+    }
+
+    template <class M, std::size_t... Axis> M to_mdspan(std::index_sequence<Axis...>) const {
+        using index = typename M::extents_type::index_type;
+        using mapping = typename M::mapping_type;
+        const auto refuse_unless = [](bool fits) {
+            if (fits) return;
+            detail::throw_misuse("this mdspan's extents, index type or layout cannot describe the "
+                                 "grid. Use dextents<std::size_t, Rank> and layout_stride.",
+                                 {{}, nullptr, 0});
+        };
+        refuse_unless(((M::static_extent(Axis) == std::dynamic_extent ||
+                        M::static_extent(Axis) == extents_[Axis]) &&
+                       ...));
+        refuse_unless((std::in_range<index>(extents_[Axis] * stride(Axis)) && ...));
+        const typename M::extents_type extents(static_cast<index>(extents_[Axis])...);
+        if constexpr (std::constructible_from<mapping, typename M::extents_type>) {
+            const mapping dense(extents);
+            refuse_unless(empty() ||
+                          ((extents_[Axis] == 1 || std::cmp_equal(dense.stride(Axis), stride(Axis))) && ...));
+            return M(data_, dense);
+        } else {
+            auto strides = mapping().strides(); // that library's own array type
+            ((strides[Axis] = static_cast<index>(stride(Axis))), ...);
+            return M(data_, mapping(extents, strides));
+        }
+    }
+
+    T* data_ = nullptr;
+    std::size_t extents_[Rank] = {};
+    std::size_t strides_[Rank] = {};
+};
+
+template <class T, int Rank> using host_grid_view = grid_view<T, Rank, space::host>;
+template <class T, int Rank> using pinned_grid_view = grid_view<T, Rank, space::pinned>;
+template <class T, int Rank> using device_grid_view = grid_view<T, Rank, space::device>;
+template <class T, int Rank> using managed_grid_view = grid_view<T, Rank, space::managed>;
+
+} // namespace ferry

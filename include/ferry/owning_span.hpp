@@ -1,0 +1,251 @@
+#pragma once
+
+#include <ferry/copy.hpp>
+#include <ferry/detail/storage.hpp>
+
+FERRY_EXPORT namespace ferry {
+
+/// Asks for elements that are left uninitialised.
+struct no_init_t {
+    explicit no_init_t() = default;
+};
+inline constexpr no_init_t no_init{};
+
+namespace detail {
+
+/// Holds an argument until the end of the call, so that its address can be passed on.
+template <class T> const void* address_of(const T& value) noexcept {
+    return __builtin_addressof(value);
+}
+
+} // namespace detail
+
+/// Owns `size()` elements in the allocator's space, and frees them in its destructor.
+///
+/// Made with no stream it is ready on return, and its destructor may wait for the device. Made on
+/// a stream it is pooled, and neither end waits. Whatever lets the host touch pinned or managed
+/// elements first waits for the work that ferry knows to use them.
+template <element T, allocator_for<T> A> class owning_span {
+    using count = detail::count;
+    using call_site = detail::call_site;
+
+public:
+    using element_type = T;
+    using value_type = T;
+    using size_type = std::size_t;
+    using allocator_type = A;
+    static constexpr space memory_space = detail::allocator_space<A>;
+    using view_type = basic_view<T, memory_space>;
+    using const_view_type = basic_view<const T, memory_space>;
+
+    owning_span() = default;
+
+    explicit owning_span(count n, const stream& s = detail::no_stream, A allocator = A())
+        : owning_span(n, T(), s, std::move(allocator)) {}
+    owning_span(count n, const T& value, const stream& s = detail::no_stream, A allocator = A())
+        : allocator_(std::move(allocator)), storage_(recipe(), n, detail::address_of(value), s) {}
+    owning_span(count n, no_init_t, const stream& s = detail::no_stream, A allocator = A())
+        : allocator_(std::move(allocator)), storage_(recipe(), n, nullptr, s) {}
+
+    owning_span(count n, A allocator) : owning_span(n, detail::no_stream, std::move(allocator)) {}
+    owning_span(count n, const T& value, A allocator)
+        : owning_span(n, value, detail::no_stream, std::move(allocator)) {}
+    owning_span(count n, no_init_t, A allocator)
+        : owning_span(n, no_init, detail::no_stream, std::move(allocator)) {}
+
+    template <std::same_as<native_stream> Raw, class... Rest>
+    owning_span(count, Raw, const Rest&...) = delete; // ferry: use stream::borrow(raw)
+
+    owning_span(const owning_span&) = delete;            // ferry: use clone() or std::move
+    owning_span& operator=(const owning_span&) = delete; // ferry: use clone() or std::move
+    owning_span(owning_span&& other) noexcept
+        : allocator_(other.allocator_), storage_(std::move(other.storage_)) {}
+    owning_span& operator=(owning_span&& other) noexcept {
+        owning_span(std::move(other)).swap(*this);
+        return *this;
+    }
+    ~owning_span() = default;
+
+    void swap(owning_span& other) noexcept {
+        if constexpr (std::is_move_assignable_v<A>) {
+            std::swap(allocator_, other.allocator_);
+        } else { // such as std::pmr::polymorphic_allocator
+            const A mine = allocator_;
+            replace_allocator(other.allocator_);
+            other.replace_allocator(mine);
+        }
+        storage_.swap(other.storage_);
+    }
+    friend void swap(owning_span& a, owning_span& b) noexcept { a.swap(b); }
+
+    /// Frees the memory, as the destructor does.
+    void reset() noexcept { storage_ = {}; }
+
+    [[nodiscard]] std::size_t size() const noexcept { return storage_.size(); }
+    [[nodiscard]] std::size_t size_bytes() const noexcept { return size() * sizeof(T); }
+    [[nodiscard]] std::size_t capacity() const noexcept { return storage_.capacity(); }
+    [[nodiscard]] bool empty() const noexcept { return size() == 0; }
+    [[nodiscard]] A get_allocator() const noexcept { return allocator_; }
+
+    /// Names the span in errors and reports.
+    void label(std::string_view name) { storage_.set_label(memory_space, name); }
+    [[nodiscard]] std::string_view label() const noexcept { return storage_.label(); }
+
+    /// Blocks until the work that ferry queued on this memory, and declared work, is done.
+    void wait(call_site site = {}) const { storage_.wait(site); }
+
+    // These wait on a pinned or managed owner.
+
+    [[nodiscard]] T* data(call_site site = {}) { return ready(site); }
+    [[nodiscard]] const T* data(call_site site = {}) const { return ready(site); }
+    [[nodiscard]] view_type view(call_site site = {}) & { return view_type(ready(site), size()); }
+    [[nodiscard]] const_view_type view(call_site site = {}) const& {
+        return const_view_type(ready(site), size());
+    }
+
+    T& operator[](count index) { return *element_at(index); }
+    const T& operator[](count index) const { return *element_at(index); }
+
+    // clang-format off
+    [[nodiscard]] T* begin() requires detail::host_reaches<memory_space> { return data(); }
+    [[nodiscard]] T* end() requires detail::host_reaches<memory_space> { return data() + size(); }
+    [[nodiscard]] const T* begin() const requires detail::host_reaches<memory_space> { return data(); }
+    [[nodiscard]] const T* end() const requires detail::host_reaches<memory_space> { return data() + size(); }
+    // clang-format on
+
+    // These never wait.
+
+    [[nodiscard]] view_type first(count n) & { return peek().first(n); }
+    [[nodiscard]] view_type last(count n) & { return peek().last(n); }
+    [[nodiscard]] view_type subspan(count offset) & { return peek().subspan(offset); }
+    [[nodiscard]] view_type subspan(count offset, count n) & { return peek().subspan(offset, n); }
+    [[nodiscard]] const_view_type first(count n) const& { return peek().first(n); }
+    [[nodiscard]] const_view_type last(count n) const& { return peek().last(n); }
+    [[nodiscard]] const_view_type subspan(count offset) const& { return peek().subspan(offset); }
+    [[nodiscard]] const_view_type subspan(count offset, count n) const& {
+        return peek().subspan(offset, n);
+    }
+
+    /// The view for a kernel about to be launched on `s`; call it at each launch. Never blocks.
+    /// The owner waits for that kernel, and the memory is not reused until it is done.
+    view_type on(const stream& s = detail::no_stream, call_site site = {}) & {
+        return declared(peek(), s, site);
+    }
+    const_view_type on(const stream& s = detail::no_stream, call_site site = {}) const& {
+        return declared(peek(), s, site);
+    }
+    const_view_type read_on(const stream& s = detail::no_stream, call_site site = {}) const& {
+        return on(s, site);
+    }
+
+    template <class... Args> void view(Args&&...) const&& = delete;    // ferry: name the owner
+    template <class... Args> void first(Args&&...) const&& = delete;   // ferry: name the owner
+    template <class... Args> void last(Args&&...) const&& = delete;    // ferry: name the owner
+    template <class... Args> void subspan(Args&&...) const&& = delete; // ferry: name the owner
+    template <class... Args> void on(Args&&...) const&& = delete;      // ferry: name the owner
+    template <class... Args> void read_on(Args&&...) const&& = delete; // ferry: name the owner
+    void on(const stream&&) & = delete;                                // ferry: name the stream
+    void on(const stream&&) const& = delete;                           // ferry: name the stream
+    void read_on(const stream&&) const& = delete;                      // ferry: name the stream
+
+    /// Fetches one element. Blocks.
+    [[nodiscard]] T read(count index, detail::stream_arg s = {}) const {
+        check(index);
+        alignas(T) unsigned char bytes[sizeof(T)];
+        T* const value = reinterpret_cast<T*>(bytes);
+        ferry::copy(host_view<T>(value, 1), subspan(index, 1), s, index.site);
+        return *std::launder(value);
+    }
+
+    [[nodiscard]] owning_span clone(const stream& s = detail::no_stream,
+                                    call_site site = {}) const {
+        return owning_span(allocator_, storage_.clone(recipe(), s, site));
+    }
+
+    // These come after every recorded use. If they throw, the span is as it was.
+
+    void reserve(count n, const stream& s = detail::no_stream) { storage_.reserve(recipe(), n, s); }
+    void resize(count n, const stream& s = detail::no_stream) { resize(n, T(), s); }
+    void resize(count n, const T& value, const stream& s = detail::no_stream) {
+        storage_.resize(recipe(), n, detail::address_of(value), s);
+    }
+    void resize(count n, no_init_t, const stream& s = detail::no_stream) {
+        storage_.resize(recipe(), n, nullptr, s);
+    }
+    template <std::same_as<native_stream> Raw>
+    void resize(count, Raw) = delete; // ferry: use stream::borrow(raw)
+
+    /// Neither keeps the elements nor initialises them.
+    void resize_discard(count n, const stream& s = detail::no_stream) {
+        storage_.resize_discard(recipe(), n, s);
+    }
+    void shrink_to_fit(const stream& s = detail::no_stream, call_site site = {}) {
+        storage_.shrink_to_fit(recipe(), s, site);
+    }
+
+private:
+    friend struct detail::access;
+
+    owning_span(A allocator, detail::storage storage) noexcept
+        : allocator_(std::move(allocator)), storage_(std::move(storage)) {}
+
+    [[nodiscard]] detail::recipe recipe() const noexcept { return detail::recipe_for(allocator_); }
+    [[nodiscard]] const detail::storage& store() const noexcept { return storage_; }
+    [[nodiscard]] T* pointer() const noexcept { return static_cast<T*>(storage_.data()); }
+    [[nodiscard]] view_type peek() noexcept { return view_type(pointer(), size()); }
+    [[nodiscard]] const_view_type peek() const noexcept { return const_view_type(pointer(), size()); }
+
+    [[nodiscard]] T* ready([[maybe_unused]] call_site site) const {
+        if constexpr (detail::host_reaches<memory_space> && detail::gpu_reaches<memory_space>) {
+            storage_.wait_if_busy(site);
+        }
+        return pointer();
+    }
+
+    void check(count index) const {
+        if (index.value >= size()) detail::throw_bad_index(index, size(), label());
+    }
+
+    [[nodiscard]] T* element_at(count index) const {
+        static_assert(detail::host_reaches<memory_space>,
+                      "ferry: the host cannot index device memory; use read(i) or to_host(), or "
+                      "pass on(stream) to a kernel");
+        check(index);
+        return ready(index.site) + index.value;
+    }
+
+    template <class View> View declared(View view, const stream& s, call_site site) const {
+        static_assert(detail::gpu_reaches<memory_space>,
+                      "ferry: a kernel cannot reach plain host memory; use pinned_span or "
+                      "to_device()");
+        detail::declare(detail::describe(view, storage_.get()), s, site);
+        return view;
+    }
+
+    void replace_allocator(const A& allocator) noexcept {
+        allocator_.~A();
+        ::new (static_cast<void*>(__builtin_addressof(allocator_))) A(allocator);
+    }
+
+    A allocator_;
+    detail::storage storage_;
+};
+
+template <element T, allocator_for<T> A = host_allocator<T>>
+    requires(detail::allocator_space<A> == space::host ||
+             detail::allocator_space<A> == space::pinned)
+using host_span = owning_span<T, A>;
+
+template <element T, allocator_for<T> A = device_allocator<T>>
+    requires(detail::allocator_space<A> == space::device ||
+             detail::allocator_space<A> == space::managed)
+using device_span = owning_span<T, A>;
+
+template <element T> using pinned_span = host_span<T, pinned_allocator<T>>;
+template <element T> using managed_span = device_span<T, managed_allocator<T>>;
+
+} // namespace ferry
+
+template <class T, class A>
+    requires(ferry::detail::allocator_space<A> == ferry::space::device)
+struct gsl::details::is_std_array_oracle<ferry::owning_span<T, A>> : std::true_type {};

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <ferry/detail/checks.hpp>
+#include <ferry/space.hpp>
+
+FERRY_EXPORT namespace ferry {
+
+/// Whether this build has a GPU back end and that back end finds a device. Selects nothing.
+[[nodiscard]] bool gpu_available() noexcept;
+
+/// Selects "cpu" or this build's GPU back end for the life of the process, before its first use.
+/// It overrides FERRY_BACKEND.
+void use_backend(std::string_view name, detail::call_site site = {});
+
+/// The back end in use, or the one that first use would select.
+[[nodiscard]] std::string_view backend_name(detail::call_site site = {});
+
+[[nodiscard]] int device_count(detail::call_site site = {});
+
+/// Bytes from ferry's own allocators in one space, over all devices.
+struct memory_stats {
+    std::size_t in_use = 0;        ///< Asked for by live owners and containers.
+    std::size_t reserved = 0;      ///< Held from the driver: in use, cached, pooled or for staging.
+    std::size_t peak_reserved = 0; ///< The most that `reserved` has been.
+};
+
+[[nodiscard]] memory_stats stats(space where, detail::call_site site = {});
+
+/// Returns all idle memory to the driver. Waits for the device.
+void trim(detail::call_site site = {});
+
+/// The live spans, largest first: one line each, with its label and the place where it was made.
+[[nodiscard]] std::string report();
+
+} // namespace ferry
