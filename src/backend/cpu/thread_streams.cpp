@@ -1,0 +1,245 @@
+#include "backend/cpu/thread_streams.hpp"
+
+#include "backend/guarded.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <set>
+#include <thread>
+#include <vector>
+
+namespace ferry::detail {
+namespace {
+
+using clock = std::chrono::steady_clock;
+using lock = std::unique_lock<std::mutex>;
+
+/// A stream's thread ends after so long without work, and starts again with the next.
+constexpr std::chrono::milliseconds linger{20};
+
+struct queue;
+using queue_ptr = std::shared_ptr<queue>;
+
+/// Reached once its queue has finished so many tasks.
+struct point {
+    queue_ptr on;
+    std::uint64_t tasks = 0;
+};
+
+struct task {
+    std::vector<point> after;
+    std::function<void()> work;
+};
+
+struct queue {
+    int device = 0;
+    bool non_blocking = false;
+    bool has_thread = false;
+    bool closed = false;
+    std::deque<task> waiting;
+    std::uint64_t issued = 0;
+    std::uint64_t finished = 0;
+    std::condition_variable changed;
+};
+
+struct cpu_event {
+    point at;
+    std::shared_ptr<clock::time_point> time;
+};
+
+bool reached(const point& p) { return !p.on || p.on->finished >= p.tasks; }
+
+void await(lock& held, const std::vector<point>& points) {
+    for (const point& p : points) {
+        if (p.on) p.on->changed.wait(held, [&] { return reached(p); });
+    }
+}
+
+class streams final : public thread_streams {
+public:
+    explicit streams(int devices) {
+        for (int device = 0; device < devices; ++device) {
+            defaults_.push_back(std::make_shared<queue>());
+            defaults_.back()->device = device;
+        }
+    }
+
+    status submit(stream_handle s, std::function<void()> work) noexcept override {
+        return guarded("submit", [&] {
+            const lock held(mutex_);
+            push(find(s), std::move(work));
+        });
+    }
+
+    status current_device(int& device) noexcept override {
+        device = 0;
+        return {};
+    }
+
+    /// Pinned and managed memory belong to every device, so this waits for them all.
+    status quiesce(int /*device*/) noexcept override {
+        return guarded("quiesce", [&] {
+            lock held(mutex_);
+            std::vector<point> tails;
+            tails.reserve(busy_.size());
+            for (const queue_ptr& q : busy_) tails.push_back({q, q->issued});
+            await(held, tails);
+        });
+    }
+
+    status create_stream(const stream_options& options, void*& out) noexcept override {
+        return guarded("create_stream", [&] {
+            auto made = std::make_shared<queue>();
+            made->device = options.device;
+            made->non_blocking = options.non_blocking;
+            out = new queue_ptr(std::move(made));
+        });
+    }
+
+    status destroy_stream(stream_handle s) noexcept override {
+        const lock held(mutex_);
+        find(s)->closed = true;
+        find(s)->changed.notify_all();
+        delete static_cast<queue_ptr*>(s.native);
+        return {};
+    }
+
+    status synchronize_stream(stream_handle s) noexcept override {
+        return guarded("synchronize_stream", [&] {
+            lock held(mutex_);
+            await(held, tail(find(s)));
+        });
+    }
+
+    status query_stream(stream_handle s, bool& idle) noexcept override {
+        return guarded("query_stream", [&] {
+            const lock held(mutex_);
+            idle = std::ranges::all_of(tail(find(s)), reached);
+        });
+    }
+
+    status enqueue(stream_handle s, callback function, void* argument) noexcept override {
+        return submit(s, [=] { function(argument); });
+    }
+
+    status create_event(int /*device*/, bool /*timed*/, void*& out) noexcept override {
+        return guarded("create_event", [&] { out = new cpu_event; });
+    }
+
+    status destroy_event(event_handle e) noexcept override {
+        delete &find(e);
+        return {};
+    }
+
+    status record_event(event_handle e, stream_handle s) noexcept override {
+        return guarded("record_event", [&] {
+            auto time = std::make_shared<clock::time_point>();
+            const lock held(mutex_);
+            push(find(s), [time] { *time = clock::now(); });
+            find(e) = {{find(s), find(s)->issued}, time};
+        });
+    }
+
+    status wait_event(stream_handle s, event_handle e) noexcept override {
+        return guarded("wait_event", [&] {
+            const lock held(mutex_);
+            push(find(s), [] {}, find(e).at);
+        });
+    }
+
+    status synchronize_event(event_handle e) noexcept override {
+        return guarded("synchronize_event", [&] {
+            lock held(mutex_);
+            await(held, {find(e).at});
+        });
+    }
+
+    status query_event(event_handle e, bool& done) noexcept override {
+        const lock held(mutex_);
+        done = reached(find(e).at);
+        return {};
+    }
+
+    status elapsed(event_handle start, event_handle stop, double& ms) noexcept override {
+        const lock held(mutex_);
+        ms = std::chrono::duration<double, std::milli>(*find(stop).time - *find(start).time).count();
+        return {};
+    }
+
+private:
+    [[nodiscard]] const queue_ptr& default_of(int device) const {
+        return defaults_[static_cast<std::size_t>(device)];
+    }
+    [[nodiscard]] const queue_ptr& find(stream_handle s) const {
+        return s.native != nullptr ? *static_cast<queue_ptr*>(s.native) : default_of(s.device);
+    }
+    static cpu_event& find(event_handle e) { return *static_cast<cpu_event*>(e.native); }
+
+    /// The work on other streams that the default stream's rule puts before the next on `q`.
+    [[nodiscard]] std::vector<point> implied(const queue_ptr& q) const {
+        std::vector<point> points;
+        const queue_ptr& hub = default_of(q->device);
+        if (q == hub) {
+            for (const queue_ptr& other : busy_) {
+                if (other != q && other->device == q->device && !other->non_blocking) {
+                    points.push_back({other, other->issued});
+                }
+            }
+        } else if (!q->non_blocking && hub->finished < hub->issued) {
+            points.push_back({hub, hub->issued});
+        }
+        return points;
+    }
+
+    [[nodiscard]] std::vector<point> tail(const queue_ptr& q) const {
+        std::vector<point> points = q == default_of(q->device) ? implied(q) : std::vector<point>();
+        points.push_back({q, q->issued});
+        return points;
+    }
+
+    void push(const queue_ptr& q, std::function<void()> work, const point& after = {}) {
+        task next{implied(q), std::move(work)};
+        if (!reached(after)) next.after.push_back(after);
+        if (!q->has_thread) {
+            // A back end is never destroyed, so its threads need no joining.
+            std::thread([this, q] { serve(q); }).detach();
+            q->has_thread = true;
+        }
+        busy_.insert(q);
+        q->waiting.push_back(std::move(next));
+        ++q->issued;
+        q->changed.notify_all();
+    }
+
+    void serve(const queue_ptr& q) {
+        lock held(mutex_);
+        while (true) {
+            q->changed.wait_for(held, linger, [&] { return !q->waiting.empty() || q->closed; });
+            if (q->waiting.empty()) break;
+            task next = std::move(q->waiting.front());
+            q->waiting.pop_front();
+            await(held, next.after);
+            held.unlock();
+            std::exchange(next.work, nullptr)();
+            held.lock();
+            if (++q->finished == q->issued) busy_.erase(q);
+            q->changed.notify_all();
+        }
+        q->has_thread = false;
+    }
+
+    std::mutex mutex_; // guards every queue and event
+    std::vector<queue_ptr> defaults_;
+    std::set<queue_ptr> busy_;
+};
+
+} // namespace
+
+std::unique_ptr<thread_streams> make_thread_streams(int devices) {
+    return std::make_unique<streams>(devices);
+}
+
+} // namespace ferry::detail

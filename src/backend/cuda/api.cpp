@@ -1,0 +1,85 @@
+#include "backend/cuda/api.hpp"
+
+#include <cuda_runtime_api.h>
+
+#include <array>
+
+namespace ferry::detail::gpu {
+
+driver_api api;
+
+namespace {
+
+/// For the two runtime calls that ferry makes. They fail only where CUDA is of no use at all.
+status unusable(cudaError_t error, const char* call) noexcept {
+    if (error == cudaSuccess) return {};
+    (void)cudaGetLastError();
+    return {outcome::no_device, call, cudaGetErrorString(error)};
+}
+
+template <class Function> status look_up(const char* name, unsigned version, Function& out) {
+    void* found = nullptr;
+    FERRY_TRY(unusable(cudaGetDriverEntryPointByVersion(name, &found, version,
+                                                        cudaEnableLegacyStream, nullptr),
+                       "loading the CUDA driver"));
+    if (found == nullptr) return {outcome::no_device, name, "the CUDA driver is too old"};
+    out = reinterpret_cast<Function>(found);
+    return {};
+}
+
+outcome classify(CUresult result) noexcept {
+    switch (result) {
+    case CUDA_ERROR_OUT_OF_MEMORY: return outcome::out_of_memory;
+    case CUDA_ERROR_NOT_SUPPORTED: return outcome::unsupported;
+
+    case CUDA_ERROR_NO_DEVICE:
+    case CUDA_ERROR_STUB_LIBRARY:
+    case CUDA_ERROR_DEVICE_UNAVAILABLE:
+    case CUDA_ERROR_SYSTEM_DRIVER_MISMATCH: return outcome::no_device;
+
+    // The errors that stay with the process.
+    case CUDA_ERROR_ECC_UNCORRECTABLE:
+    case CUDA_ERROR_CONTAINED:
+    case CUDA_ERROR_ILLEGAL_ADDRESS:
+    case CUDA_ERROR_LAUNCH_TIMEOUT:
+    case CUDA_ERROR_ASSERT:
+    case CUDA_ERROR_HARDWARE_STACK_ERROR:
+    case CUDA_ERROR_ILLEGAL_INSTRUCTION:
+    case CUDA_ERROR_MISALIGNED_ADDRESS:
+    case CUDA_ERROR_INVALID_ADDRESS_SPACE:
+    case CUDA_ERROR_INVALID_PC:
+    case CUDA_ERROR_LAUNCH_FAILED:
+    case CUDA_ERROR_TENSOR_MEMORY_LEAK:
+    case CUDA_ERROR_MPS_CLIENT_TERMINATED:
+    case CUDA_ERROR_EXTERNAL_DEVICE: return outcome::device_fault;
+
+    default:
+        const bool about_capture = result >= CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED &&
+                                   result <= CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD;
+        return about_capture ? outcome::capture : outcome::failed;
+    }
+}
+
+} // namespace
+
+status load_api() noexcept {
+    status result;
+#define FERRY_LOAD(name, version) result = result.ok() ? look_up(#name, version, api.name) : result;
+    FERRY_DRIVER_FUNCTIONS(FERRY_LOAD)
+#undef FERRY_LOAD
+    return result;
+}
+
+status find_kernel(const void* symbol, CUfunction& out) noexcept {
+    FERRY_TRY(unusable(cudaGetFuncBySymbol(&out, symbol),
+                       "loading ferry's kernels (see CMAKE_CUDA_ARCHITECTURES)"));
+    return FERRY_CU(cuFuncLoad, out);
+}
+
+status failure(CUresult result, const char* call) noexcept {
+    const char* reason = nullptr;
+    (void)api.cuGetErrorString(result, &reason);
+    return {classify(result), call, reason != nullptr ? reason : "unknown error"};
+}
+
+} // namespace ferry::detail::gpu

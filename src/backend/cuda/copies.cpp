@@ -1,0 +1,122 @@
+#include "backend/cuda/launch.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace ferry::detail::gpu {
+namespace {
+
+bool between_devices(place dst, place src) noexcept {
+    return dst.where == space::device && src.where == space::device && dst.device != src.device;
+}
+
+/// Runs a call with the contexts of two devices.
+template <class Call> status on_peers(place dst, place src, int device, const Call& call) noexcept {
+    return on_device(dst.device, [&](const device_state& to) {
+        return on_device(src.device, [&](const device_state& from) {
+            return on_device(device, [&] { return call(to.context, from.context); });
+        });
+    });
+}
+
+/// The fields that the driver's 2D and 3D descriptions share.
+template <class Description>
+Description describe_rows(place dst, place src, std::size_t width, const axis& rows,
+                          CUmemorytype type) noexcept {
+    Description result{};
+    result.dstMemoryType = result.srcMemoryType = type;
+    result.dstDevice = address_of(dst.address);
+    result.srcDevice = address_of(src.address);
+    result.dstPitch = rows.dst_stride;
+    result.srcPitch = rows.src_stride;
+    result.WidthInBytes = width;
+    result.Height = rows.extent;
+    return result;
+}
+
+class cuda_copies final : public copy_ops {
+public:
+    status copy(copy_kind kind, place dst, place src, std::size_t bytes,
+                stream_handle s) noexcept override {
+        const CUdeviceptr to = address_of(dst.address);
+        const CUdeviceptr from = address_of(src.address);
+        if (between_devices(dst, src)) {
+            return on_peers(dst, src, s.device, [&](CUcontext to_context, CUcontext from_context) {
+                return FERRY_CU(cuMemcpyPeerAsync, to, to_context, from, from_context, bytes,
+                                native(s));
+            });
+        }
+        return on_device(s.device, [&] {
+            switch (kind) {
+            case copy_kind::host_to_device:
+                return FERRY_CU(cuMemcpyHtoDAsync, to, src.address, bytes, native(s));
+            case copy_kind::device_to_host:
+                return FERRY_CU(cuMemcpyDtoHAsync, dst.address, from, bytes, native(s));
+            case copy_kind::device_to_device:
+                return FERRY_CU(cuMemcpyDtoDAsync, to, from, bytes, native(s));
+            default: return FERRY_CU(cuMemcpyAsync, to, from, bytes, native(s));
+            }
+        });
+    }
+
+    status copy_2d(place dst, place src, std::size_t width, const axis& rows,
+                   stream_handle s) noexcept override {
+        return on_device(s.device, [&](const device_state& state) {
+            const auto [least, most] = std::minmax(rows.dst_stride, rows.src_stride);
+            if (least < width || most > state.max_pitch) return unsupported("this pitch");
+            if (!between_devices(dst, src)) {
+                const auto job =
+                    describe_rows<CUDA_MEMCPY2D>(dst, src, width, rows, CU_MEMORYTYPE_UNIFIED);
+                return FERRY_CU(cuMemcpy2DAsync, &job, native(s));
+            }
+            return on_peers(dst, src, s.device, [&](CUcontext to_context, CUcontext from_context) {
+                auto job =
+                    describe_rows<CUDA_MEMCPY3D_PEER>(dst, src, width, rows, CU_MEMORYTYPE_DEVICE);
+                job.dstContext = to_context;
+                job.srcContext = from_context;
+                job.dstHeight = job.srcHeight = rows.extent;
+                job.Depth = 1;
+                return FERRY_CU(cuMemcpy3DPeerAsync, &job, native(s));
+            });
+        });
+    }
+
+    status copy_strided(std::byte* dst, const std::byte* src, const shape& rows,
+                        stream_handle s) noexcept override {
+        return on_device(s.device, [&](const device_state& state) {
+            return launcher(state, s).copy(dst, src, rows);
+        });
+    }
+
+    status copy_pieces(std::span<const piece> pieces, const piece* table, std::byte* scratch,
+                       stream_handle s) noexcept override {
+        return on_device(s.device, [&](const device_state& state) {
+            return launcher(state, s).copy(pieces, table, scratch);
+        });
+    }
+
+    status fill(place dst, const shape& rows, std::span<const std::byte> pattern,
+                stream_handle s) noexcept override {
+        return on_device(s.device, [&](const device_state& state) {
+            // The driver's memset may wait when its target is pinned.
+            const bool memset_fits = rows.flat() && dst.where != space::pinned;
+            const CUdeviceptr to = address_of(dst.address);
+            if (memset_fits && pattern.size() == 1) {
+                const auto value = std::to_integer<unsigned char>(pattern.front());
+                return FERRY_CU(cuMemsetD8Async, to, value, rows.width, native(s));
+            }
+            if (memset_fits && pattern.size() == 4 && bits_of(dst.address) % 4 == 0) {
+                unsigned value = 0;
+                std::memcpy(&value, pattern.data(), sizeof value);
+                return FERRY_CU(cuMemsetD32Async, to, value, rows.width / 4, native(s));
+            }
+            return launcher(state, s).fill(dst.address, rows, pattern);
+        });
+    }
+};
+
+} // namespace
+
+std::unique_ptr<copy_ops> make_copies() { return std::make_unique<cuda_copies>(); }
+
+} // namespace ferry::detail::gpu

@@ -1,0 +1,132 @@
+#include "backend/cuda/devices.hpp"
+
+#include <limits>
+#include <mutex>
+
+namespace ferry::detail {
+namespace gpu {
+namespace {
+
+// Never freed: global spans are destroyed after everything else.
+constinit std::span<device_state> devices;
+
+int attribute(CUdevice_attribute which, int device) noexcept {
+    int value = 0;
+    (void)api.cuDeviceGetAttribute(&value, which, device);
+    return value;
+}
+
+status create_pool(int device, CUmemoryPool& pool) noexcept {
+    CUmemPoolProps properties{};
+    properties.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
+    properties.location = device_location(device);
+    FERRY_TRY(FERRY_CU(cuMemPoolCreate, &pool, &properties));
+    // The pool keeps idle memory, yet cudaMalloc in this process takes it back when it must.
+    cuuint64_t keep = std::numeric_limits<cuuint64_t>::max();
+    return FERRY_CU(cuMemPoolSetAttribute, pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep);
+}
+
+status populate(int device, device_state& state) noexcept {
+    FERRY_TRY(FERRY_CU(cuCtxGetId, state.context, &state.context_id));
+    state.multiprocessors =
+        static_cast<unsigned>(attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device));
+    state.max_pitch = static_cast<std::size_t>(attribute(CU_DEVICE_ATTRIBUTE_MAX_PITCH, device));
+    state.has_virtual_memory =
+        attribute(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, device) != 0;
+    state.has_rdma_mappings =
+        attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, device) != 0;
+    // Loaded lazily, a kernel's first launch would wait for all work on the device.
+    for (std::size_t i = 0; i < kernel_count; ++i) {
+        FERRY_TRY(find_kernel(kernel_symbols()[i], state.kernels[i]));
+    }
+    const bool has_pools = attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, device) != 0;
+    return has_pools ? create_pool(device, state.pool) : status{};
+}
+
+status set_up(int device, device_state& state) noexcept {
+    static std::mutex mutex;
+    const std::scoped_lock held(mutex);
+    if (state.ready) return {};
+    const relaxed_capture relaxed;
+    if (state.context == nullptr) {
+        FERRY_TRY(FERRY_CU(cuDevicePrimaryCtxRetain, &state.context, device));
+    }
+    FERRY_TRY(FERRY_CU(cuCtxPushCurrent, state.context));
+    const status result = populate(device, state);
+    (void)api.cuCtxPopCurrent(nullptr);
+    state.ready = result.ok();
+    return result;
+}
+
+} // namespace
+
+device_scope::device_scope(int device) noexcept
+    : state_(&devices[static_cast<std::size_t>(device)]), entered_(enter(device)) {}
+
+device_scope::~device_scope() {
+    if (pushed_) (void)api.cuCtxPopCurrent(nullptr);
+}
+
+status device_scope::enter(int device) noexcept {
+    if (!state_->ready.load(std::memory_order_acquire)) {
+        FERRY_TRY(set_up(device, *state_));
+    }
+    CUcontext current = nullptr;
+    FERRY_TRY(FERRY_CU(cuCtxGetCurrent, &current));
+
+    // A reset destroys every stream, event and allocation, and using one then crashes.
+    unsigned long long id = 0;
+    const CUresult asked = api.cuCtxGetId(state_->context, &id);
+    if (asked == CUDA_ERROR_CONTEXT_IS_DESTROYED ||
+        (asked == CUDA_SUCCESS && id != state_->context_id)) {
+        return {outcome::failed, "using the device",
+                "cudaDeviceReset destroyed ferry's streams and memory on it. Remove the reset, or "
+                "make it the program's last use of the device"};
+    }
+    FERRY_TRY(translate(asked, "cuCtxGetId"));
+
+    if (current == state_->context) return {};
+    // A thread with no context is on device 0 already, and any runtime call would do the same.
+    if (current == nullptr && device == 0) return FERRY_CU(cuCtxSetCurrent, state_->context);
+    FERRY_TRY(FERRY_CU(cuCtxPushCurrent, state_->context));
+    pushed_ = true;
+    return {};
+}
+
+status device_of(CUcontext context, int& device) noexcept {
+    for (device = 0; const device_state& state : devices) {
+        if (state.ready && state.context == context) return {};
+        ++device;
+    }
+    FERRY_TRY(FERRY_CU(cuCtxPushCurrent, context));
+    const status result = FERRY_CU(cuCtxGetDevice, &device);
+    (void)api.cuCtxPopCurrent(nullptr);
+    return result;
+}
+
+} // namespace gpu
+
+constinit const std::string_view gpu_backend_name = "cuda";
+
+status open_gpu(backend& out) {
+    using namespace gpu;
+    int count = 0;
+    status result = load_api();
+    if (result.ok()) result = FERRY_CU(cuInit, 0);
+    if (result.ok()) result = FERRY_CU(cuDeviceGetCount, &count);
+    if (!result.ok()) return {outcome::no_device, result.call, result.reason};
+    if (count == 0) return {outcome::no_device, "cuDeviceGetCount", "it found no device"};
+
+    const auto size = static_cast<std::size_t>(count);
+    devices = {new device_state[size], size};
+    out = {.name = gpu_backend_name,
+           .device_count = count,
+           .native_streams = true,
+           .emulated = false,
+           .memory = make_memory(),
+           .streams = make_streams(),
+           .copies = make_copies()};
+    return {};
+}
+
+} // namespace ferry::detail

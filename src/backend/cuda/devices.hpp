@@ -1,0 +1,86 @@
+#pragma once
+
+#include "backend/cuda/api.hpp"
+#include "backend/kernels/kernels.hpp"
+
+#include <array>
+#include <atomic>
+
+namespace ferry::detail::gpu {
+
+/// What ferry keeps for a device from its first use on.
+struct device_state {
+    std::atomic<bool> ready = false;
+    CUcontext context = nullptr; ///< The primary context, which the runtime API uses too.
+    unsigned long long context_id = 0;
+    CUmemoryPool pool = nullptr; ///< ferry's own; null if the device has no pools.
+    unsigned multiprocessors = 0;
+    std::size_t max_pitch = 0;
+    bool has_virtual_memory = false;
+    bool has_rdma_mappings = false;
+    std::array<CUfunction, kernel_count> kernels = {};
+};
+
+/// Makes a device's context current for a scope, and sets the device up on first use.
+class device_scope {
+public:
+    explicit device_scope(int device) noexcept;
+    device_scope(const device_scope&) = delete;
+    device_scope& operator=(const device_scope&) = delete;
+    ~device_scope();
+
+    [[nodiscard]] status entered() const noexcept { return entered_; }
+    [[nodiscard]] const device_state& state() const noexcept { return *state_; }
+
+private:
+    status enter(int device) noexcept;
+
+    device_state* state_;
+    bool pushed_ = false;
+    status entered_;
+};
+
+/// Lifts for a scope CUDA's ban on allocating, querying and waiting while some thread captures.
+class relaxed_capture {
+public:
+    relaxed_capture() noexcept { (void)api.cuThreadExchangeStreamCaptureMode(&mode_); }
+    relaxed_capture(const relaxed_capture&) = delete;
+    relaxed_capture& operator=(const relaxed_capture&) = delete;
+    ~relaxed_capture() { (void)api.cuThreadExchangeStreamCaptureMode(&mode_); }
+
+private:
+    CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
+
+/// Runs a call that a capture may record.
+template <class Call> status on_device(int device, const Call& call) noexcept {
+    const device_scope scope(device);
+    FERRY_TRY(scope.entered());
+    if constexpr (std::is_invocable_v<Call, const device_state&>) {
+        return call(scope.state());
+    } else {
+        return call();
+    }
+}
+
+/// Runs a call that has nothing to do with any capture in progress.
+template <class Call> status beside_capture(int device, const Call& call) noexcept {
+    const relaxed_capture relaxed;
+    return on_device(device, call);
+}
+
+/// The device that a context belongs to.
+status device_of(CUcontext context, int& device) noexcept;
+
+inline CUmemLocation device_location(int device) noexcept {
+    CUmemLocation location{};
+    location.type = CU_MEM_LOCATION_TYPE_DEVICE;
+    location.id = device;
+    return location;
+}
+
+std::unique_ptr<memory_ops> make_memory();
+std::unique_ptr<stream_ops> make_streams();
+std::unique_ptr<copy_ops> make_copies();
+
+} // namespace ferry::detail::gpu

@@ -1,0 +1,200 @@
+#include "backend/cuda/devices.hpp"
+
+#include <gsl/util>
+
+namespace ferry::detail::gpu {
+namespace {
+
+CUmemAllocationProp page_properties(int device, const device_state& state) noexcept {
+    CUmemAllocationProp properties{};
+    properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
+    properties.location = device_location(device);
+    properties.allocFlags.gpuDirectRDMACapable = state.has_rdma_mappings ? 1 : 0; // as cudaMalloc
+    return properties;
+}
+
+CUmemLocation host_location() noexcept {
+    CUmemLocation location{};
+    location.type = CU_MEM_LOCATION_TYPE_HOST;
+    return location;
+}
+
+class cuda_memory final : public memory_ops {
+public:
+    status capacity(int device, std::size_t& bytes) noexcept override {
+        return FERRY_CU(cuDeviceTotalMem, &bytes, device);
+    }
+
+    status allocate(space where, int device, std::size_t bytes, void*& out) noexcept override {
+        return beside_capture(device, [&] {
+            if (where == space::pinned) {
+                return FERRY_CU(cuMemHostAlloc, &out, bytes,
+                                CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
+            }
+            CUdeviceptr address = 0;
+            const status result =
+                where == space::device
+                    ? FERRY_CU(cuMemAlloc, &address, bytes)
+                    : FERRY_CU(cuMemAllocManaged, &address, bytes, CU_MEM_ATTACH_GLOBAL);
+            out = pointer_to(address);
+            return result;
+        });
+    }
+
+    status free(place memory) noexcept override {
+        return beside_capture(memory.device, [&] {
+            return memory.where == space::pinned ? FERRY_CU(cuMemFreeHost, memory.address)
+                                                 : FERRY_CU(cuMemFree, address_of(memory.address));
+        });
+    }
+
+    status locate(const void* address, location& out) noexcept override {
+        unsigned type = 0;
+        unsigned managed = 0;
+        int device = 0;
+        CUdeviceptr start = 0;
+        std::size_t size = 0;
+        std::array questions{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                             CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+                             CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+        std::array<void*, 5> answers{&type, &managed, &device, &start, &size};
+        // This form succeeds, with zeros, on an address that the driver does not know.
+        FERRY_TRY(FERRY_CU(cuPointerGetAttributes, questions.size(), questions.data(),
+                           answers.data(), address_of(address)));
+        out = {};
+        if (type == 0) return {};
+        out.where = type == CU_MEMORYTYPE_HOST ? space::pinned : space::device;
+        if (managed != 0) out.where = space::managed;
+        out.device = device < 0 ? 0 : device;
+        if (size != 0) out.end = static_cast<const std::byte*>(pointer_to(start + size));
+        return {};
+    }
+
+    status pool_allocate(stream_handle s, std::size_t bytes, void*& out) noexcept override {
+        return with_pool(s.device, [&](CUmemoryPool pool) {
+            CUdeviceptr address = 0;
+            const status result =
+                FERRY_CU(cuMemAllocFromPoolAsync, &address, bytes, pool, native(s));
+            out = pointer_to(address);
+            return result;
+        });
+    }
+
+    status pool_free(stream_handle s, void* address) noexcept override {
+        return beside_capture(
+            s.device, [&] { return FERRY_CU(cuMemFreeAsync, address_of(address), native(s)); });
+    }
+
+    status pool_reserved(int device, std::size_t& bytes) noexcept override {
+        return with_pool(device, [&](CUmemoryPool pool) {
+            static_assert(sizeof bytes == sizeof(cuuint64_t));
+            return FERRY_CU(cuMemPoolGetAttribute, pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT,
+                            &bytes);
+        });
+    }
+
+    status pool_trim(int device) noexcept override {
+        return with_pool(device,
+                         [](CUmemoryPool pool) { return FERRY_CU(cuMemPoolTrimTo, pool, 0); });
+    }
+
+    status page_size(int device, std::size_t& bytes) noexcept override {
+        return beside_capture(device, [&](const device_state& state) {
+            if (!state.has_virtual_memory) return memory_ops::page_size(device, bytes);
+            const CUmemAllocationProp properties = page_properties(device, state);
+            return FERRY_CU(cuMemGetAllocationGranularity, &bytes, &properties,
+                            CU_MEM_ALLOC_GRANULARITY_RECOMMENDED);
+        });
+    }
+
+    status reserve_addresses(int device, std::size_t bytes, void*& out) noexcept override {
+        return beside_capture(device, [&] {
+            CUdeviceptr address = 0;
+            const status result = FERRY_CU(cuMemAddressReserve, &address, bytes, 0, 0, 0);
+            out = pointer_to(address);
+            return result;
+        });
+    }
+
+    status release_addresses(place start, std::size_t bytes) noexcept override {
+        return beside_capture(start.device, [&] {
+            return FERRY_CU(cuMemAddressFree, address_of(start.address), bytes);
+        });
+    }
+
+    status map(place start, std::size_t bytes) noexcept override {
+        return beside_capture(start.device, [&](const device_state& state) {
+            const CUmemAllocationProp properties = page_properties(start.device, state);
+            CUmemGenericAllocationHandle pages{};
+            FERRY_TRY(FERRY_CU(cuMemCreate, &pages, bytes, &properties, 0));
+            // The mapping keeps the pages alive, so `unmap` needs no handle.
+            const auto drop = gsl::finally([&] { (void)api.cuMemRelease(pages); });
+            const CUdeviceptr address = address_of(start.address);
+            FERRY_TRY(FERRY_CU(cuMemMap, address, bytes, 0, pages, 0));
+            const CUmemAccessDesc access{properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+            const status result = FERRY_CU(cuMemSetAccess, address, bytes, &access, 1);
+            if (!result.ok()) (void)api.cuMemUnmap(address, bytes);
+            return result;
+        });
+    }
+
+    status unmap(place start, std::size_t bytes) noexcept override {
+        return beside_capture(
+            start.device, [&] { return FERRY_CU(cuMemUnmap, address_of(start.address), bytes); });
+    }
+
+    status lock_pages(place start, std::size_t bytes) noexcept override {
+        return beside_capture(start.device, [&] {
+            return FERRY_CU(cuMemHostRegister, start.address, bytes,
+                            CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
+        });
+    }
+
+    status unlock_pages(place start) noexcept override {
+        return beside_capture(start.device,
+                              [&] { return FERRY_CU(cuMemHostUnregister, start.address); });
+    }
+
+    status prefetch(place start, std::size_t bytes, space to, stream_handle s) noexcept override {
+        return on_device(s.device, [&] {
+            return FERRY_CU(cuMemPrefetchAsync, address_of(start.address), bytes,
+                            to == space::device ? device_location(s.device) : host_location(), 0,
+                            native(s));
+        });
+    }
+
+    status advise(place start, std::size_t bytes, advice hint) noexcept override {
+        return beside_capture(start.device, [&] {
+            const CUmemLocation host = host_location();
+            const CUmemLocation device = device_location(start.device);
+            const auto tell = [&](CUmem_advise what, CUmemLocation about) {
+                return FERRY_CU(cuMemAdvise, address_of(start.address), bytes, what, about);
+            };
+            switch (hint) {
+            case advice::read_mostly: return tell(CU_MEM_ADVISE_SET_READ_MOSTLY, device);
+            case advice::prefer_host: return tell(CU_MEM_ADVISE_SET_PREFERRED_LOCATION, host);
+            case advice::prefer_device: return tell(CU_MEM_ADVISE_SET_PREFERRED_LOCATION, device);
+            case advice::accessed_by_host: return tell(CU_MEM_ADVISE_SET_ACCESSED_BY, host);
+            case advice::accessed_by_device: return tell(CU_MEM_ADVISE_SET_ACCESSED_BY, device);
+            case advice::none: break;
+            }
+            FERRY_TRY(tell(CU_MEM_ADVISE_UNSET_READ_MOSTLY, device));
+            FERRY_TRY(tell(CU_MEM_ADVISE_UNSET_PREFERRED_LOCATION, device));
+            FERRY_TRY(tell(CU_MEM_ADVISE_UNSET_ACCESSED_BY, host));
+            return tell(CU_MEM_ADVISE_UNSET_ACCESSED_BY, device);
+        });
+    }
+
+private:
+    template <class Call> static status with_pool(int device, const Call& call) noexcept {
+        return beside_capture(device, [&](const device_state& state) {
+            return state.pool != nullptr ? call(state.pool) : unsupported("a memory pool");
+        });
+    }
+};
+
+} // namespace
+
+std::unique_ptr<memory_ops> make_memory() { return std::make_unique<cuda_memory>(); }
+
+} // namespace ferry::detail::gpu

@@ -1,0 +1,164 @@
+#include "backend/cuda/devices.hpp"
+
+#include <nvtx3/nvToolsExt.h>
+
+namespace ferry::detail::gpu {
+namespace {
+
+status answer(CUresult result, const char* call, bool& done) noexcept {
+    done = result == CUDA_SUCCESS;
+    return result == CUDA_ERROR_NOT_READY ? status{} : translate(result, call);
+}
+
+class cuda_streams final : public stream_ops {
+public:
+    status current_device(int& device) noexcept override {
+        CUcontext context = nullptr;
+        FERRY_TRY(FERRY_CU(cuCtxGetCurrent, &context));
+        device = 0;
+        return context == nullptr ? status{} : device_of(context, device);
+    }
+
+    /// cuCtxSynchronize would invalidate every capture on the device. Freeing waits just as long
+    /// and does not; it is host memory so that this works on a full device too.
+    status quiesce(int device) noexcept override {
+        return beside_capture(device, [] {
+            void* token = nullptr;
+            FERRY_TRY(FERRY_CU(cuMemHostAlloc, &token, 1, CU_MEMHOSTALLOC_DEVICEMAP));
+            return FERRY_CU(cuMemFreeHost, token);
+        });
+    }
+
+    status create_stream(const stream_options& options, void*& out) noexcept override {
+        return beside_capture(options.device, [&] {
+            CUstream made = nullptr;
+            const unsigned flags = options.non_blocking ? CU_STREAM_NON_BLOCKING : CU_STREAM_DEFAULT;
+            const status result =
+                FERRY_CU(cuStreamCreateWithPriority, &made, flags, options.priority);
+            out = made;
+            return result;
+        });
+    }
+
+    status destroy_stream(stream_handle s) noexcept override {
+        return beside_capture(s.device, [&] { return FERRY_CU(cuStreamDestroy, native(s)); });
+    }
+
+    status synchronize_stream(stream_handle s) noexcept override {
+        return beside_capture(s.device, [&] { return FERRY_CU(cuStreamSynchronize, native(s)); });
+    }
+
+    status query_stream(stream_handle s, bool& idle) noexcept override {
+        return beside_capture(
+            s.device, [&] { return answer(api.cuStreamQuery(native(s)), "cuStreamQuery", idle); });
+    }
+
+    status enqueue(stream_handle s, callback function, void* argument) noexcept override {
+        return on_device(
+            s.device, [&] { return FERRY_CU(cuLaunchHostFunc, native(s), function, argument); });
+    }
+
+    status create_event(int device, bool timed, void*& out) noexcept override {
+        return beside_capture(device, [&] {
+            CUevent made = nullptr;
+            const status result =
+                FERRY_CU(cuEventCreate, &made, timed ? CU_EVENT_DEFAULT : CU_EVENT_DISABLE_TIMING);
+            out = made;
+            return result;
+        });
+    }
+
+    status destroy_event(event_handle e) noexcept override {
+        return beside_capture(e.device, [&] { return FERRY_CU(cuEventDestroy, native(e)); });
+    }
+
+    status record_event(event_handle e, stream_handle s) noexcept override {
+        return on_device(s.device, [&] { return FERRY_CU(cuEventRecord, native(e), native(s)); });
+    }
+
+    status wait_event(stream_handle s, event_handle e) noexcept override {
+        return on_device(s.device,
+                         [&] { return FERRY_CU(cuStreamWaitEvent, native(s), native(e), 0); });
+    }
+
+    status synchronize_event(event_handle e) noexcept override {
+        return beside_capture(e.device, [&] { return FERRY_CU(cuEventSynchronize, native(e)); });
+    }
+
+    status query_event(event_handle e, bool& done) noexcept override {
+        return beside_capture(
+            e.device, [&] { return answer(api.cuEventQuery(native(e)), "cuEventQuery", done); });
+    }
+
+    status elapsed(event_handle start, event_handle stop, double& ms) noexcept override {
+        return beside_capture(start.device, [&] {
+            float time = 0;
+            const status result = FERRY_CU(cuEventElapsedTime, &time, native(start), native(stop));
+            ms = time;
+            return result;
+        });
+    }
+
+    status identify(void* handle, identity& out) noexcept override {
+        auto* const s = static_cast<CUstream>(handle);
+        out = {.handle = {handle, 0}, .per_thread = s == CU_STREAM_PER_THREAD};
+        if (s == CU_STREAM_LEGACY || out.per_thread) {
+            FERRY_TRY(current_device(out.handle.device));
+        } else {
+            CUcontext context = nullptr;
+            FERRY_TRY(FERRY_CU(cuStreamGetCtx, s, &context));
+            FERRY_TRY(device_of(context, out.handle.device));
+        }
+        if (s == CU_STREAM_LEGACY) {
+            out.handle.native = nullptr;
+            return {};
+        }
+        bool capturing = false;
+        FERRY_TRY(is_capturing(out.handle, capturing));
+        if (capturing) return {}; // asking for its id would invalidate the capture
+        return on_device(out.handle.device, [&] {
+            unsigned flags = 0;
+            unsigned long long id = 0;
+            FERRY_TRY(FERRY_CU(cuStreamGetFlags, s, &flags));
+            FERRY_TRY(FERRY_CU(cuStreamGetId, s, &id));
+            out.id = id + 1;
+            out.non_blocking = (flags & CU_STREAM_NON_BLOCKING) != 0;
+            return status{};
+        });
+    }
+
+    status is_capturing(stream_handle s, bool& capturing) noexcept override {
+        return on_device(s.device, [&] {
+            CUstreamCaptureStatus state = CU_STREAM_CAPTURE_STATUS_NONE;
+            const CUresult result = api.cuStreamIsCapturing(native(s), &state);
+            const bool forbidden = result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
+            capturing = forbidden || state != CU_STREAM_CAPTURE_STATUS_NONE;
+            return forbidden ? status{} : translate(result, "cuStreamIsCapturing");
+        });
+    }
+
+    status on_graph_destroyed(stream_handle s, callback function, void* argument) noexcept override {
+        return beside_capture(s.device, [&]() -> status {
+            CUstreamCaptureStatus state = CU_STREAM_CAPTURE_STATUS_NONE;
+            CUgraph graph = nullptr;
+            FERRY_TRY(FERRY_CU(cuStreamGetCaptureInfo, native(s), &state, nullptr, &graph, nullptr,
+                               nullptr, nullptr));
+            if (state != CU_STREAM_CAPTURE_STATUS_ACTIVE) {
+                return {outcome::capture, "cuStreamGetCaptureInfo", "the capture was invalidated"};
+            }
+            CUuserObject object = nullptr;
+            FERRY_TRY(FERRY_CU(cuUserObjectCreate, &object, argument, function, 1,
+                               CU_USER_OBJECT_NO_DESTRUCTOR_SYNC));
+            return FERRY_CU(cuGraphRetainUserObject, graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE);
+        });
+    }
+
+    void begin_range(const char* name) noexcept override { nvtxRangePushA(name); }
+    void end_range() noexcept override { nvtxRangePop(); }
+};
+
+} // namespace
+
+std::unique_ptr<stream_ops> make_streams() { return std::make_unique<cuda_streams>(); }
+
+} // namespace ferry::detail::gpu

@@ -1,0 +1,202 @@
+#include "backend/kernels/kernels.hpp"
+
+namespace ferry::detail::gpu {
+namespace {
+
+using word16 = uint4;
+
+struct offsets {
+    std::size_t dst = 0;
+    std::size_t src = 0;
+};
+
+__device__ std::size_t thread_number() {
+    return std::size_t{blockIdx.x} * threads_per_block + threadIdx.x;
+}
+
+__device__ std::size_t thread_count() { return std::size_t{gridDim.x} * threads_per_block; }
+
+template <class Word> __device__ Word& at(std::byte* address) {
+    return *reinterpret_cast<Word*>(address);
+}
+
+template <class Word> __device__ const Word& at(const std::byte* address) {
+    return *reinterpret_cast<const Word*>(address);
+}
+
+__device__ offsets step(const walk& path, std::size_t number) {
+    offsets result;
+#pragma unroll
+    for (int axis = 0; axis < walk::max_axes; ++axis) {
+        const bool slowest = axis + 1 >= path.rank;
+        const std::size_t rest = slowest ? 0 : number / path.extents[axis];
+        const std::size_t index = number - rest * path.extents[axis];
+        result.dst += index * path.dst_strides[axis];
+        result.src += index * path.src_strides[axis];
+        if (slowest) break;
+        number = rest;
+    }
+    return result;
+}
+
+/// Neighbouring threads take neighbouring words, so whatever is contiguous is coalesced.
+template <class Word> __global__ void copy_rows(const rows_arguments job) {
+    constexpr std::size_t per_block = std::size_t{threads_per_block} * words_per_thread;
+    for (std::size_t first = blockIdx.x * per_block + threadIdx.x; first < job.words.count;
+         first += gridDim.x * per_block) {
+        Word words[words_per_thread];
+        std::size_t targets[words_per_thread];
+#pragma unroll
+        for (unsigned i = 0; i < words_per_thread; ++i) {
+            if (first + i * threads_per_block >= job.words.count) break;
+            const offsets where = step(job.words, first + i * threads_per_block);
+            words[i] = at<Word>(job.src + where.src);
+            targets[i] = where.dst;
+        }
+#pragma unroll
+        for (unsigned i = 0; i < words_per_thread; ++i) {
+            if (first + i * threads_per_block >= job.words.count) break;
+            at<Word>(job.dst + targets[i]) = words[i];
+        }
+    }
+}
+
+/// Passes tiles through shared memory, so that both the reads and the writes are coalesced.
+template <class Word> __global__ void transpose(const transpose_arguments job) {
+    constexpr unsigned side = tile_side(sizeof(Word));
+    constexpr unsigned lines_at_once = threads_per_block / side;
+    __shared__ Word tile[side][side + 1]; // the extra column avoids bank conflicts
+
+    const std::size_t tiles_down = (job.down + side - 1) / side;
+    const std::size_t per_plane = tiles_down * ((job.across + side - 1) / side);
+    const unsigned x = threadIdx.x % side;
+    const unsigned y = threadIdx.x / side;
+
+    for (std::size_t n = blockIdx.x; n < per_plane * job.planes.count; n += gridDim.x) {
+        const offsets plane = step(job.planes, n / per_plane);
+        const std::size_t top = n % per_plane % tiles_down * side;
+        const std::size_t left = n % per_plane / tiles_down * side;
+        const std::byte* src = job.src + plane.src + top * job.src_pitch + (left + x) * sizeof(Word);
+        std::byte* dst = job.dst + plane.dst + left * job.dst_pitch + (top + x) * sizeof(Word);
+#pragma unroll
+        for (unsigned i = 0; i < side; i += lines_at_once) {
+            if (left + x < job.across && top + y + i < job.down) {
+                tile[y + i][x] = at<Word>(src + (y + i) * job.src_pitch);
+            }
+        }
+        __syncthreads();
+#pragma unroll
+        for (unsigned i = 0; i < side; i += lines_at_once) {
+            if (top + x < job.down && left + y + i < job.across) {
+                at<Word>(dst + (y + i) * job.dst_pitch) = tile[x][y + i];
+            }
+        }
+        __syncthreads();
+    }
+}
+
+/// The pattern in shared memory, where threads can read different bytes of it at once.
+__device__ const std::byte* shared_pattern(const fill_arguments& job) {
+    __shared__ word16 words[max_pattern_bytes / sizeof(word16)];
+    if (threadIdx.x * sizeof(word16) < job.period) {
+        words[threadIdx.x] = at<word16>(job.pattern + threadIdx.x * sizeof(word16));
+    }
+    __syncthreads();
+    return reinterpret_cast<const std::byte*>(words);
+}
+
+template <class Word> __global__ void fill_rows(const fill_arguments job) {
+    const std::byte* pattern = shared_pattern(job);
+    for (std::size_t n = thread_number(); n < job.words.count; n += thread_count()) {
+        const offsets where = step(job.words, n);
+        at<Word>(job.dst + where.dst) = at<Word>(pattern + where.src % job.period);
+    }
+}
+
+/// Fills `words.count` bytes with 16-byte stores, whatever the alignment and the period. The grid
+/// spans a whole number of periods, so each thread stores the same word every time.
+__global__ void fill_flat(const fill_arguments job) {
+    const std::byte* pattern = shared_pattern(job);
+    const std::size_t bytes = job.words.count;
+    const std::size_t to_boundary = -reinterpret_cast<std::uintptr_t>(job.dst) % sizeof(word16);
+    const std::size_t head = to_boundary < bytes ? to_boundary : bytes;
+    const std::size_t tail = bytes - (bytes - head) % sizeof(word16);
+    const std::size_t me = thread_number();
+    if (me < head) job.dst[me] = pattern[me % job.period];
+    if (tail + me < bytes) job.dst[tail + me] = pattern[(tail + me) % job.period];
+
+    std::size_t offset = head + me * sizeof(word16);
+    auto phase = static_cast<unsigned>(offset % job.period);
+    unsigned parts[4] = {};
+#pragma unroll
+    for (unsigned i = 0; i < sizeof(word16); ++i) {
+        parts[i / 4] |= static_cast<unsigned>(pattern[phase]) << (i % 4 * 8);
+        if (++phase == job.period) phase = 0;
+    }
+    const word16 word{parts[0], parts[1], parts[2], parts[3]};
+    for (; offset < tail; offset += thread_count() * sizeof(word16)) {
+        at<word16>(job.dst + offset) = word;
+    }
+}
+
+/// The two addresses must be equally far from a boundary of `Word`.
+template <class Word>
+__device__ void copy_piece_as(std::byte* __restrict__ dst, const std::byte* __restrict__ src,
+                              unsigned bytes) {
+    constexpr unsigned size = sizeof(Word);
+    const unsigned me = threadIdx.x % threads_per_piece;
+    const auto to_boundary = static_cast<unsigned>(-reinterpret_cast<std::uintptr_t>(dst) % size);
+    const unsigned head = to_boundary < bytes ? to_boundary : bytes;
+    const unsigned tail = bytes - (bytes - head) % size;
+#pragma unroll 4
+    for (unsigned i = head + me * size; i < tail; i += threads_per_piece * size) {
+        at<Word>(dst + i) = at<Word>(src + i);
+    }
+    if (me < head) dst[me] = src[me];
+    if (tail + me < bytes) dst[tail + me] = src[tail + me];
+}
+
+__device__ void copy_piece(const piece part, std::byte* scratch) {
+    std::byte* const dst = part.to(scratch);
+    const std::byte* const src = part.from(scratch);
+    const auto skew = reinterpret_cast<std::uintptr_t>(dst) ^ reinterpret_cast<std::uintptr_t>(src);
+    if (skew % 16 == 0) {
+        copy_piece_as<word16>(dst, src, part.bytes);
+    } else if (skew % 4 == 0) {
+        copy_piece_as<std::uint32_t>(dst, src, part.bytes);
+    } else {
+        copy_piece_as<std::uint8_t>(dst, src, part.bytes);
+    }
+}
+
+__global__ void copy_given_pieces(const pieces_arguments job) {
+    const std::size_t n = thread_number() / threads_per_piece;
+    if (n < job.count) copy_piece(job.given[n], job.scratch);
+}
+
+__global__ void copy_table(const table_arguments job) {
+    for (std::size_t n = thread_number() / threads_per_piece; n < job.count;
+         n += thread_count() / threads_per_piece) {
+        copy_piece(job.table[n], job.scratch);
+    }
+}
+
+template <class Arguments> const void* symbol(void (*kernel)(Arguments)) noexcept {
+    return reinterpret_cast<const void*>(kernel);
+}
+
+} // namespace
+
+#define FERRY_FOR_EACH_WORD(kernel)                                                                \
+    symbol(kernel<std::uint8_t>), symbol(kernel<std::uint16_t>), symbol(kernel<std::uint32_t>),    \
+        symbol(kernel<std::uint64_t>), symbol(kernel<word16>)
+
+const void* const* kernel_symbols() noexcept {
+    static const void* const symbols[kernel_count] = {
+        FERRY_FOR_EACH_WORD(copy_rows), FERRY_FOR_EACH_WORD(transpose),
+        FERRY_FOR_EACH_WORD(fill_rows), symbol(fill_flat),
+        symbol(copy_given_pieces),      symbol(copy_table)};
+    return symbols;
+}
+
+} // namespace ferry::detail::gpu
