@@ -1,0 +1,29 @@
+#include "runtime/call.hpp"
+
+namespace ferry::detail {
+
+std::string in_this_call(const std::string& message) {
+    const call* const now = call::current();
+    return now == nullptr ? "ferry: " + message : text(now->site, ": ", now->name, ": ", message);
+}
+
+void raise(errc code, const std::string& message) { throw error(code, in_this_call(message)); }
+
+void raise(const status& failed) {
+    switch (failed.code) {
+    case outcome::out_of_memory:
+        throw out_of_memory(in_this_call(text("out of memory in ", failed.call, '.')));
+    case outcome::no_device:
+        fail(errc::no_device, "no usable GPU (", failed.call, ": ", failed.reason,
+             "). To run without one, set FERRY_BACKEND=cpu or call ferry::use_backend(\"cpu\").");
+    case outcome::device_fault:
+        fail(errc::device_fault, "the device faulted (", failed.call, ": ", failed.reason,
+             "), and this process cannot use it again. The cause may be an earlier kernel: "
+             "FERRY_SYNC=1 narrows it down, and compute-sanitizer names it.");
+    case outcome::capture:
+        fail(errc::capture, failed.call, " failed in a graph capture: ", failed.reason, '.');
+    default: fail(errc::backend, failed.call, " failed: ", failed.reason, '.');
+    }
+}
+
+} // namespace ferry::detail

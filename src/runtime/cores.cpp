@@ -1,0 +1,59 @@
+#include "runtime/cores.hpp"
+
+#include "runtime/call.hpp"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <fstream>
+
+namespace ferry::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+unsigned limit_of(const fs::path& group) {
+    long quota = 0; // stays 0 where the file says "max"; version 1 says -1
+    long period = 0;
+    if (std::ifstream version2(group / "cpu.max"); version2) {
+        version2 >> quota >> period;
+    } else {
+        std::ifstream(group / "cpu.cfs_quota_us") >> quota;
+        std::ifstream(group / "cpu.cfs_period_us") >> period;
+    }
+    return quota > 0 && period > 0 ? static_cast<unsigned>(std::max(quota / period, 1L)) : 0;
+}
+
+unsigned tighter(unsigned a, unsigned b) { return a == 0 || b == 0 ? a + b : std::min(a, b); }
+
+} // namespace
+
+unsigned cgroup_core_limit(const fs::path& membership, const fs::path& root) {
+    unsigned limit = 0;
+    std::ifstream lines(membership); // each is "number:controllers:path"
+    std::string number;
+    std::string controllers;
+    std::string path;
+    while (std::getline(lines, number, ':') && std::getline(lines, controllers, ':') &&
+           std::getline(lines, path)) {
+        fs::path group = root / controllers;
+        for (const fs::path& step : fs::path(path)) {
+            if (step != "/") group /= step;
+            limit = tighter(limit, limit_of(group));
+        }
+    }
+    return limit;
+}
+
+unsigned usable_cores() noexcept {
+    static const unsigned limit = [] {
+        unsigned found = 0;
+        quietly([&] { found = cgroup_core_limit("/proc/self/cgroup", "/sys/fs/cgroup"); });
+        return found;
+    }();
+    cpu_set_t mask;
+    if (sched_getaffinity(0, sizeof mask, &mask) != 0) return 1;
+    return tighter(static_cast<unsigned>(CPU_COUNT(&mask)), limit);
+}
+
+} // namespace ferry::detail

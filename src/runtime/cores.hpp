@@ -1,0 +1,15 @@
+#pragma once
+
+#include <filesystem>
+
+namespace ferry::detail {
+
+/// The cores that the calling thread may use: its affinity mask, cut to the cgroup's CPU limit.
+unsigned usable_cores() noexcept;
+
+/// The tightest CPU limit, in whole cores, on the cgroup that `membership` (as /proc/self/cgroup)
+/// names under `root` (as /sys/fs/cgroup), or on one above it. 0 if there is none.
+unsigned cgroup_core_limit(const std::filesystem::path& membership,
+                           const std::filesystem::path& root);
+
+} // namespace ferry::detail

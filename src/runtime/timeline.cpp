@@ -1,0 +1,147 @@
+#include "runtime/timeline.hpp"
+
+#include "runtime/driver.hpp"
+
+#include <algorithm>
+
+namespace ferry::detail {
+namespace {
+
+/// A stream that nobody waits for asks the driver how far it is once in so many events.
+constexpr std::size_t sweep_interval = 64;
+
+constinit std::atomic<std::uint64_t> timelines_made = 0;
+
+} // namespace
+
+void quiesce(int device) {
+    const blocked_time counted;
+    check(driver().streams->quiesce(device));
+}
+
+timeline::timeline(stream_handle handle, origin from, bool non_blocking)
+    : handle_(handle), origin_(from), non_blocking_(non_blocking), id_(++timelines_made),
+      next_sweep_(sweep_interval) {}
+
+timeline::~timeline() {
+    quietly([&] {
+        if (origin_ == origin::owned) (void)driver().streams->destroy_stream(handle_);
+        journal::note(stream_gone{facts()});
+    });
+}
+
+stream_facts timeline::facts() const noexcept {
+    return {.id = id_,
+            .device = device(),
+            .is_default = handle_.native == nullptr,
+            .non_blocking = non_blocking_,
+            .is_raw = is_raw()};
+}
+
+bool timeline::capturing() const {
+    bool result = false;
+    check(driver().streams->is_capturing(handle_, result));
+    return result;
+}
+
+ticket timeline::latest() const {
+    const std::scoped_lock held(mutex_);
+    return closed() ? farewell_.load() : now();
+}
+
+ticket timeline::mark() {
+    const ticket t = now();
+    return std::max(t, covering(t).covers);
+}
+
+timeline::marker timeline::covering(ticket t) {
+    std::unique_lock held(mutex_);
+    if (known_done(t)) return {t, nullptr};
+    const auto found = std::ranges::lower_bound(markers_, t, {}, &marker::covers);
+    if (found != markers_.end()) return *found;
+    if (!capturing()) return record();
+
+    // A capturing stream takes no event for the work from before its capture.
+    const ticket all = ++issued_;
+    held.unlock();
+    quiesce(device());
+    complete(all);
+    return {all, nullptr};
+}
+
+timeline::marker timeline::record() {
+    if (markers_.size() >= next_sweep_) {
+        const marker middle = markers_[markers_.size() / 2];
+        if (middle.event->done()) retire_through(middle.covers);
+        next_sweep_ = markers_.size() + sweep_interval;
+    }
+    auto event = std::make_shared<native_event>(device());
+    const ticket covers = ++issued_;
+    event->record(handle_);
+    return markers_.emplace_back(marker{covers, std::move(event)});
+}
+
+void timeline::retire_through(ticket t) {
+    if (!known_done(t)) completed_ = t;
+    while (!markers_.empty() && markers_.front().covers <= t) markers_.pop_front();
+    next_sweep_ = std::min(next_sweep_, markers_.size() + sweep_interval);
+}
+
+void timeline::complete(ticket t) {
+    const std::scoped_lock held(mutex_);
+    retire_through(t);
+}
+
+bool timeline::poll(ticket t) {
+    if (known_done(t)) return true;
+    const marker cover = covering(t);
+    if (cover.event && !cover.event->done()) return false;
+    complete(cover.covers);
+    return true;
+}
+
+void timeline::wait(ticket t) {
+    if (known_done(t)) return;
+    const marker cover = covering(t);
+    if (cover.event) cover.event->synchronize();
+    complete(cover.covers);
+}
+
+void timeline::order_after(timeline& other, ticket t) {
+    if (&other == this || other.known_done(t)) return;
+    if (const event_ptr event = other.covering(t).event) order_after(*event);
+}
+
+void timeline::order_after(const native_event& uncaptured) {
+    if (capturing()) return uncaptured.synchronize();
+    check(driver().streams->wait_event(handle_, uncaptured.handle()));
+}
+
+void timeline::synchronize() {
+    const blocked_time counted;
+    const ticket all = ++issued_;
+    check(driver().streams->synchronize_stream(handle_));
+    complete(all);
+}
+
+bool timeline::idle() {
+    const ticket all = ++issued_;
+    bool result = false;
+    check(driver().streams->query_stream(handle_, result));
+    if (result) complete(all);
+    return result;
+}
+
+void timeline::close() noexcept {
+    const ticket last = [&] {
+        const std::scoped_lock held(mutex_);
+        return farewell_ = now();
+    }();
+    // From here on nothing may need the handle to wait for work that the user queued.
+    if (weak_from_this().use_count() == 1 || quietly([&] { anchor(last); })) return;
+    quietly([&] { quiesce(device()); });
+    ++issued_;
+    complete(last);
+}
+
+} // namespace ferry::detail

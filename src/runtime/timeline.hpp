@@ -1,0 +1,103 @@
+#pragma once
+
+#include "runtime/journal.hpp"
+#include "runtime/native_event.hpp"
+
+#include <atomic>
+#include <deque>
+#include <memory>
+#include <mutex>
+
+namespace ferry::detail {
+
+/// A position in one stream's order. Later work has a higher or equal ticket; 0 is long past.
+using ticket = std::uint64_t;
+
+/// A stream, and what is known of its progress.
+///
+/// A ticket costs nothing until somebody must wait for it. It is then covered by the first event
+/// recorded after it was taken, or by a new one. `mark` records at once, so that a wait for its
+/// ticket includes no later work.
+class timeline : public std::enable_shared_from_this<timeline> {
+public:
+    enum class origin : std::uint8_t {
+        owned,    ///< Destroyed with this object.
+        borrowed, ///< The user's, valid until `close` and while spans made on it live.
+        raw,      ///< The user's, valid only during a call.
+        standard, ///< The default stream.
+    };
+
+    timeline(stream_handle handle, origin from, bool non_blocking);
+    timeline(const timeline&) = delete;
+    timeline& operator=(const timeline&) = delete;
+    ~timeline();
+
+    [[nodiscard]] stream_handle handle() const noexcept { return handle_; }
+    [[nodiscard]] int device() const noexcept { return handle_.device; }
+    [[nodiscard]] bool is_raw() const noexcept { return origin_ == origin::raw; }
+    [[nodiscard]] stream_facts facts() const noexcept;
+    [[nodiscard]] bool capturing() const;
+
+    /// Covers the work queued so far. Not for a raw stream.
+    [[nodiscard]] ticket now() const noexcept { return issued_.load() + 1; }
+    /// Covers the work that the user has queued: after `close`, the work up to then.
+    [[nodiscard]] ticket latest() const;
+    /// Covers the work queued so far and no more.
+    ticket mark();
+    /// Makes sure that an event covers the ticket, so that it stays free of later work.
+    void anchor(ticket t) { (void)covering(t); }
+
+    /// Asks nothing of the driver, so it may lag.
+    [[nodiscard]] bool known_done(ticket t) const noexcept { return t <= completed_.load(); }
+    [[nodiscard]] bool poll(ticket t);
+    /// Blocks.
+    void wait(ticket t);
+    /// Orders this stream after another's ticket. A capture cannot record that, so there it blocks.
+    void order_after(timeline& other, ticket t);
+    void order_after(const native_event& uncaptured);
+
+    // Not during a capture.
+    void synchronize();
+    [[nodiscard]] bool idle();
+
+    /// The user has let go of the stream.
+    void close() noexcept;
+    [[nodiscard]] bool closed() const noexcept { return farewell_.load() != 0; }
+
+private:
+    using event_ptr = std::shared_ptr<native_event>;
+    struct marker {
+        ticket covers;
+        event_ptr event;
+    };
+
+    /// Has no event if the ticket is done.
+    marker covering(ticket t);
+    marker record();
+    void complete(ticket t);
+    void retire_through(ticket t);
+
+    const stream_handle handle_;
+    const origin origin_;
+    const bool non_blocking_;
+    const std::uint64_t id_;
+
+    std::atomic<ticket> issued_ = 0;
+    std::atomic<ticket> completed_ = 0;
+    std::atomic<ticket> farewell_ = 0;
+
+    mutable std::mutex mutex_;
+    std::deque<marker> markers_;
+    std::size_t next_sweep_;
+};
+
+/// A ticket with its stream.
+struct moment {
+    std::shared_ptr<timeline> line;
+    ticket at = 0;
+};
+
+/// Waits for all work on the device, without disturbing a capture.
+void quiesce(int device);
+
+} // namespace ferry::detail
