@@ -1,0 +1,194 @@
+#include "memory/blocks.hpp"
+
+#include "memory/counters.hpp"
+#include "memory/index.hpp"
+#include "memory/quarantine.hpp"
+#include "memory/reclaim.hpp"
+#include "memory/shared_cache.hpp"
+#include "memory/supply.hpp"
+#include "runtime/janitor.hpp"
+#include "runtime/settings.hpp"
+
+#include <limits>
+
+namespace ferry::detail {
+namespace {
+
+/// Far past any machine, and far enough from SIZE_MAX that rounding up cannot wrap.
+constexpr std::size_t max_bytes = std::size_t{1} << 60;
+
+/// Every supplier aligns at least so.
+constexpr std::size_t least_alignment = 64;
+
+owned_block hand_out(block_ptr memory, std::size_t bytes, std::size_t alignment) {
+    std::byte* const start = memory->base.address;
+    memory->data = start + (-bits_of(start) & (alignment - 1));
+    memory->bytes = bytes;
+    memory->made_at = call::current() != nullptr ? call::current()->site : call_site{{}, nullptr, 0};
+    memory->began_uninitialised = false;
+    memory->shared_with_graph = false;
+    memory->ended_by = nullptr;
+    if (!memory->label.empty()) index::set_label(*memory, {});
+    memory->next_generation();
+    return owned_block(memory.release());
+}
+
+block_ptr ordinary(space where, int device, std::size_t room, bool pooled) {
+    return insist(where, device, room, [&] {
+        return pooled && !current_settings().check ? shared_cache::of(where, device).take(room)
+                                                   : supply(where, device, room);
+    });
+}
+
+owned_block counted(owned_block memory) {
+    counters::of(memory->where()).add_in_use(memory->bytes);
+    return memory;
+}
+
+int device_for(const placement& place, const stream_cache* home) {
+    if (place.where == space::host) return 0;
+    if (home == nullptr) return resolve_device(place.device);
+    const int device = home->line().device();
+    if (place.device != current_device && place.device != device) {
+        fail(errc::misuse, "the allocator is for device ", place.device, " but the stream is on ",
+             device, ". Make the stream with {.device = ", place.device, "}.");
+    }
+    return device;
+}
+
+/// Fixes the uses of a block that the host or any stream may get next. True if any still runs.
+bool seal_for_anyone(block& memory) {
+    if (memory.home && memory.where() != space::host) {
+        timeline& own = memory.home->line();
+        if (own.capturing() || !own.idle()) memory.uses.note(own, own.mark());
+    }
+    memory.home.reset();
+    return memory.uses.seal(nullptr);
+}
+
+void retire_lent(block& memory) {
+    const bool ordered = memory.lender->stream_ordered();
+    for (const moment& m : all_uses(memory)) {
+        if (ordered) {
+            memory.home->line().order_after(*m.line, m.at);
+        } else {
+            m.line->wait(m.at);
+        }
+    }
+}
+
+void retire_own(block_ptr& memory) {
+    const bool pooled = memory->home != nullptr;
+    const bool quarantined = current_settings().check && !memory->recycled && !driver_lost_to_fork();
+    if (!memory->recycled && !pooled && !quarantined) {
+        // Freeing waits for the block's own device. This covers the other devices.
+        return memory->uses.await(use_list::scope::for_life);
+    }
+    const bool busy = seal_for_anyone(*memory);
+    if (quarantined) return quarantine::admit(std::move(memory));
+    if (memory->recycled) {
+        shared_cache& cache = shared_cache::of(memory->where(), memory->device());
+        return cache.give(std::move(memory), busy);
+    }
+    memory->uses.await(use_list::scope::for_life);
+}
+
+void retire(block_ptr memory) noexcept {
+    if (memory->from == supplier::driver_pool) {
+        stream_cache& home = *memory->home;
+        return home.give(std::move(memory));
+    }
+    const bool safe = quietly([&] {
+        if (memory->from == supplier::lender) retire_lent(*memory);
+        if (memory->from != supplier::lender && memory->from != supplier::none) retire_own(memory);
+    });
+    if (!safe && memory) quietly([&] { quiesce(memory->device()); });
+}
+
+/// For the owner, and for the graph if there is one. The last of them retires the block.
+void let_go(block* memory) noexcept {
+    if (memory->shared_with_graph && memory->graphs-- != 0) return;
+    if (memory->where() == space::host && !memory->home) return retire(block_ptr(memory));
+    clean_up([memory] { retire(block_ptr(memory)); });
+}
+
+void share_with_graph(block& memory, timeline& capturing) {
+    const callback on_destroyed = [](void* argument) noexcept {
+        const host_function_scope scope;
+        let_go(static_cast<block*>(argument));
+    };
+    memory.graphs = 1;
+    memory.shared_with_graph = true;
+    const status shared =
+        driver().streams->on_graph_destroyed(capturing.handle(), on_destroyed, &memory);
+    if (!shared.ok()) memory.shared_with_graph = false;
+    check(shared);
+}
+
+} // namespace
+
+void release::operator()(block* memory) const noexcept {
+    memory->next_generation();
+    if (memory->counted_alone()) counters::of(memory->where()).remove_in_use(memory->bytes);
+    if (journal::open()) quietly([&] { journal::note(span_settled{memory}); });
+    let_go(memory);
+}
+
+std::size_t byte_size(count n, std::size_t element_size) {
+    if (n.negative) fail(errc::out_of_range, "the count is ", n, ". It cannot be negative.");
+    std::size_t bytes = 0;
+    if (__builtin_mul_overflow(n.value, element_size, &bytes) || bytes > max_bytes) {
+        fail(errc::too_large, n, " elements of ", in_bytes{element_size},
+             " do not fit in the address space. Was the count negative before it became unsigned?");
+    }
+    return bytes;
+}
+
+owned_block allocate_block(const placement& place, std::size_t bytes, stream_cache* home) {
+    const int device = device_for(place, home);
+    if (bytes == 0) return empty_block(place.where, device, home);
+    if (place.where == space::host) home = nullptr;
+    const std::size_t sure = place.where == space::host ? least_alignment : backend_alignment;
+    const std::size_t room = bytes + (place.alignment > sure ? place.alignment : 0);
+    const bool captured = home != nullptr && home->line().capturing();
+
+    if (place.where == space::device && home != nullptr && home->usable() && !captured &&
+        !current_settings().check) {
+        return hand_out(insist(place.where, device, room, [&] { return home->take(room, bytes); }),
+                        bytes, place.alignment);
+    }
+    owned_block memory = counted(
+        hand_out(ordinary(place.where, device, room, home != nullptr), bytes, place.alignment));
+    if (home != nullptr) memory->home = home->shared_from_this();
+    if (captured) share_with_graph(*memory, home->line());
+    return memory;
+}
+
+owned_block try_allocate_scratch(space where, int device, std::size_t bytes) {
+    block_ptr memory = shared_cache::of(where, device).take(bytes);
+    return memory ? hand_out(std::move(memory), 0, 1) : nullptr; // of no bytes to stats and report
+}
+
+owned_block adopt_block(std::unique_ptr<lender> owner, place start, std::size_t bytes,
+                        stream_cache* home) {
+    owned_block memory = hand_out(supply_from(std::move(owner), start, bytes), bytes, 1);
+    if (home == nullptr) return memory;
+    memory->home = home->shared_from_this();
+    if (memory->lender->stream_ordered()) memory->uses.born(home->line(), home->line().now());
+    return memory;
+}
+
+owned_block empty_block(space where, int device, stream_cache* home) {
+    block_ptr memory(new block);
+    memory->base = {nullptr, where, device};
+    if (home != nullptr && where != space::host) memory->home = home->shared_from_this();
+    return hand_out(std::move(memory), 0, 1);
+}
+
+std::vector<moment> all_uses(block& memory) {
+    std::vector<moment> uses = memory.uses.outstanding(use_list::scope::for_life);
+    if (memory.home) uses.push_back({memory.home->line().shared_from_this(), memory.home->line().now()});
+    return uses;
+}
+
+} // namespace ferry::detail

@@ -1,0 +1,17 @@
+#pragma once
+
+// Device memory that grows in place: addresses reserved once, and pages mapped as needed.
+
+#include <cstddef>
+
+namespace ferry::detail::growth {
+
+/// `range` is the most that it can ever hold; 0 is the size of the device.
+void* create(int device, std::size_t bytes, std::size_t range);
+
+/// False if `bytes` is past the range. If it throws, nothing has changed.
+/// It waits for the device before it unmaps anything, as does `destroy`.
+bool resize(void* start, std::size_t bytes);
+void destroy(void* start);
+
+} // namespace ferry::detail::growth

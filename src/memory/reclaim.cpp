@@ -1,0 +1,57 @@
+#include "memory/reclaim.hpp"
+
+#include "memory/counters.hpp"
+#include "memory/quarantine.hpp"
+#include "memory/shared_cache.hpp"
+#include "memory/stream_cache.hpp"
+#include "memory/supply.hpp"
+#include "runtime/janitor.hpp"
+#include "runtime/settings.hpp"
+#include "runtime/streams.hpp"
+
+namespace ferry::detail {
+
+void reclaim_all() {
+    if (driver_lost_to_fork()) return;
+    if (driver_in_use()) await_janitor();
+    quarantine::flush();
+    for (const int device : devices_in_use()) {
+        for (const space where : {space::pinned, space::device, space::managed}) {
+            shared_cache::of(where, device).flush();
+        }
+        stream_cache::flush_all(device);
+        // The pool keeps a block until the host has seen its free complete.
+        quiesce(device);
+        private_stream(device).synchronize();
+        refresh_pool(device, true);
+    }
+}
+
+memory_stats current_stats(space where) {
+    std::size_t pooled = 0;
+    for (const int device : where == space::device ? devices_in_use() : std::vector<int>()) {
+        quietly([&] { refresh_pool(device, false); }); // after a fault the last figure stands
+        pooled += stream_cache::in_use_on(device);
+    }
+    memory_stats result = counters::of(where).read();
+    result.in_use += pooled;
+    return result;
+}
+
+std::size_t limit_of(space where, int device) {
+    if (where == space::device) return capacity_of(device);
+    return where == space::managed ? 0 : physical_memory();
+}
+
+void throw_out_of_memory(space where, int device, std::size_t bytes) {
+    const memory_stats now = current_stats(where);
+    const std::size_t limit = limit_of(where, device);
+    const std::string holder = where == space::device ? text("device ", device) : "the host";
+    throw out_of_memory(in_this_call(text(
+        "out of ", name_of(where), " memory: asked for ", bytes, " bytes (", in_bytes{bytes},
+        "), with ", in_bytes{now.in_use}, " in use and ", in_bytes{now.reserved},
+        " reserved by ferry", limit == 0 ? "" : text("; ", holder, " has ", in_bytes{limit}),
+        ". ferry::report() lists the live spans.")));
+}
+
+} // namespace ferry::detail

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <atomic>
+#include <thread>
+
+namespace ferry::detail {
+
+/// For a lock that one thread nearly always has to itself. Unlike std::mutex it unlocks with a
+/// plain store, which a 100 ns allocation notices.
+class spin_lock {
+public:
+    void lock() noexcept {
+        while (taken_.test_and_set(std::memory_order_acquire)) std::this_thread::yield();
+    }
+    void unlock() noexcept { taken_.clear(std::memory_order_release); }
+
+private:
+    std::atomic_flag taken_;
+};
+
+} // namespace ferry::detail

@@ -1,0 +1,118 @@
+#include "memory/uses.hpp"
+
+#include <algorithm>
+
+namespace ferry::detail {
+
+ticket use_list::use::until(scope which) const {
+    const bool ongoing = open || (declared && which == scope::for_life);
+    return ongoing ? std::max(queued, line->latest()) : queued;
+}
+
+void use_list::clear() noexcept {
+    uses_.clear();
+    birth_.at = 0;
+    next_sweep_ = first_sweep;
+    busy_ = false;
+}
+
+use_list::use& use_list::entry_for(timeline& line) {
+    const auto found = std::ranges::find(uses_, &line, [](const use& u) { return u.line.get(); });
+    if (found != uses_.end()) return *found;
+    if (uses_.size() >= next_sweep_) {
+        std::vector<use> kept;
+        std::ranges::copy_if(uses_, std::back_inserter(kept), [](const use& u) {
+            if (u.declared && !u.line->closed()) return true;
+            return !u.line->poll(u.until(scope::for_life));
+        });
+        uses_ = std::move(kept);
+        next_sweep_ = 2 * uses_.size() + first_sweep;
+    }
+    return uses_.emplace_back(use{line.shared_from_this()});
+}
+
+void use_list::note(timeline& line, ticket at) {
+    const std::scoped_lock held(mutex_);
+    use& entry = entry_for(line);
+    entry.queued = std::max(entry.queued, at);
+    set_busy(true);
+}
+
+void use_list::declare(timeline& line, bool open) {
+    const std::scoped_lock held(mutex_);
+    use& entry = entry_for(line);
+    entry.declared = true;
+    entry.open = entry.open || open;
+    set_busy(true);
+}
+
+void use_list::inherit_declarations(const use_list& other) {
+    const std::scoped_lock held(mutex_, other.mutex_);
+    for (const use& u : other.uses_) {
+        if (u.declared) entry_for(*u.line).declared = true;
+    }
+}
+
+void use_list::born(timeline& line, ticket at) {
+    const std::scoped_lock held(mutex_);
+    birth_ = {line.shared_from_this(), at};
+    set_busy(true);
+}
+
+void use_list::order_birth_before(timeline& line) {
+    std::unique_lock held(mutex_);
+    if (birth_.at == 0 || birth_.line.get() == &line || birth_.line->known_done(birth_.at)) return;
+    const moment birth = birth_;
+    held.unlock();
+    if (!birth.line->poll(birth.at)) line.order_after(*birth.line, birth.at);
+}
+
+std::vector<moment> use_list::outstanding(scope which) const {
+    std::vector<moment> result;
+    const auto add = [&](const std::shared_ptr<timeline>& line, ticket at) {
+        if (at != 0 && !line->known_done(at)) result.push_back({line, at});
+    };
+    const std::scoped_lock held(mutex_);
+    add(birth_.line, birth_.at);
+    for (const use& u : uses_) add(u.line, u.until(which));
+    return result;
+}
+
+void use_list::await(scope which) const {
+    for (const moment& m : outstanding(which)) m.line->wait(m.at);
+}
+
+void use_list::await_and_close() {
+    std::unique_lock held(mutex_);
+    for (use& u : uses_) {
+        u.queued = u.until(scope::since_last_wait);
+        u.open = false;
+    }
+    held.unlock();
+    await(scope::since_last_wait);
+    held.lock();
+    // Another thread may have queued more meanwhile.
+    const auto busy = [](const use& u) { return u.open || !u.line->known_done(u.queued); };
+    std::erase_if(uses_, [&](const use& u) { return !u.declared && !busy(u); });
+    set_busy(std::ranges::any_of(uses_, busy));
+}
+
+bool use_list::seal(const timeline* ordered) {
+    if (birth_.at != 0 && birth_.line.get() != ordered) note(*birth_.line, birth_.at);
+    birth_.at = 0;
+    if (uses_.empty()) return false;
+    std::erase_if(uses_, [&](const use& u) { return u.line.get() == ordered; });
+    for (use& u : uses_) {
+        u.queued = u.until(scope::for_life);
+        u.open = u.declared = false;
+        u.line->anchor(u.queued);
+    }
+    return !finished();
+}
+
+bool use_list::finished() {
+    while (!uses_.empty() && uses_.back().line->poll(uses_.back().queued)) uses_.pop_back();
+    return uses_.empty();
+}
+
+} // namespace ferry::detail

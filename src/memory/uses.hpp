@@ -1,0 +1,73 @@
+#pragma once
+
+#include "runtime/timeline.hpp"
+
+#include <vector>
+
+namespace ferry::detail {
+
+/// What may still touch one block: an entry for each stream, and the block's birth.
+class use_list {
+public:
+    /// Which declarations count, beside the work that ferry queued.
+    enum class scope : std::uint8_t {
+        since_last_wait, ///< Rules 3 and 6.
+        for_life,        ///< Rule 5.
+    };
+
+    /// Starts a new life. Only with no other thread near.
+    void clear() noexcept;
+
+    void note(timeline& line, ticket at);
+    /// It stands for life; if `open`, the owner's next wait includes the stream's work too.
+    void declare(timeline& line, bool open);
+    /// Takes over the streams that were declared on another block for life.
+    void inherit_declarations(const use_list& other);
+
+    /// Sets the point after which the memory exists and is initialised.
+    void born(timeline& line, ticket at);
+    /// The same for memory fresh from its stream's cache. Only with no other thread near.
+    void reborn(const std::shared_ptr<timeline>& line) noexcept {
+        if (birth_.line != line) birth_.line = line;
+        birth_.at = line->now();
+    }
+    void order_birth_before(timeline& line);
+
+    [[nodiscard]] std::vector<moment> outstanding(scope which) const;
+    /// Blocks until the outstanding work is done. Declarations stay open.
+    void await(scope which) const;
+    /// An owner's wait, which ends the declarations made so far. Blocks.
+    void await_and_close();
+
+    /// For a block that its owner has dropped: fixes each use at this point, and forgets those on
+    /// `ordered`. True if any is still running. Only with no other thread near.
+    bool seal(const timeline* ordered);
+    /// After `seal`: whether all have finished by now.
+    [[nodiscard]] bool finished();
+
+    /// Stays false while an owner has nothing to wait for.
+    [[nodiscard]] const bool* busy_flag() const noexcept { return &busy_; }
+
+private:
+    struct use {
+        std::shared_ptr<timeline> line;
+        ticket queued = 0;
+        bool open = false;     ///< Declared since the owner last waited.
+        bool declared = false; ///< Ever.
+
+        [[nodiscard]] ticket until(scope which) const;
+    };
+
+    use& entry_for(timeline& line);
+    void set_busy(bool value) noexcept { std::atomic_ref(busy_).store(value, std::memory_order_release); }
+
+    static constexpr std::size_t first_sweep = 8;
+
+    mutable std::mutex mutex_;
+    std::vector<use> uses_;
+    moment birth_;
+    std::size_t next_sweep_ = first_sweep;
+    bool busy_ = false;
+};
+
+} // namespace ferry::detail
