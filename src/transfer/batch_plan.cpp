@@ -1,0 +1,128 @@
+#include "transfer/batch_plan.hpp"
+
+#include "transfer/layout.hpp"
+#include "transfer/overlap.hpp"
+
+#include <algorithm>
+
+namespace ferry::detail {
+namespace {
+
+/// A larger entry is as fast alone.
+constexpr std::size_t most_plain_bytes = 256 * KiB;
+constexpr std::size_t most_direct_bytes = 2 * MiB;
+/// Over the bus, sides that are not aligned alike are copied in narrow words, and slowly.
+constexpr std::size_t most_skewed_bytes = 8 * KiB;
+/// An entry with more rows is faster in the strided kernel.
+constexpr std::size_t most_rows = 128;
+/// One warp copies a piece, so short pieces spread a long entry over the GPU.
+constexpr std::size_t piece_bytes = 4 * KiB;
+/// Bounds the pinned memory of a run, and lets packing overlap with the bus.
+constexpr std::size_t round_bytes = 8 * MiB;
+constexpr std::size_t word_bytes = 16;
+
+bool goes_together(const job& work, int device) {
+    const auto elsewhere = [&](const operand& o) { return o.on_device() && o.at.device != device; };
+    if (elsewhere(work.dst) || elsewhere(work.src) || work.rows.rows() > most_rows) return false;
+    if (work.dst.plain() && work.src.plain()) return false;
+    if (work.dst.plain() || work.src.plain()) return work.rows.bytes() <= most_plain_bytes;
+    const bool skewed = (bits_of(work.dst.at.address) ^ bits_of(work.src.at.address)) % word_bytes != 0;
+    const bool over_bus = !work.dst.on_device() || !work.src.on_device();
+    return work.rows.bytes() <= (skewed && over_bus ? most_skewed_bytes : most_direct_bytes);
+}
+
+struct extent {
+    std::uintptr_t begin;
+    std::uintptr_t end;
+    std::uint32_t entry;
+    bool writes;
+};
+
+} // namespace
+
+batch_plan::batch_plan(std::span<const batch_entry> entries, int device) {
+    pieces.reserve(entries.size());
+    for (const batch_entry& entry : entries) {
+        const job& work = entry.work;
+        if (work.rows.width == 0) continue;
+        if (!goes_together(work, device)) {
+            alone.push_back(&work);
+            continue;
+        }
+        if (work.src.plain() && (!work.src.pageable() || work.src.partly_locked)) {
+            packs_reachable_memory = true;
+        }
+        for_each_offset(work.rows.axes(), [&](std::size_t to, std::size_t from) {
+            add_row(work, work.dst.at.address + to, work.src.at.address + from);
+        });
+    }
+}
+
+void batch_plan::add_row(const job& work, std::byte* dst, std::byte* src) {
+    const std::size_t bytes = work.rows.width;
+    if (rounds.empty() || rounds.back().scratch_bytes + bytes > round_bytes) {
+        rounds.emplace_back().first_piece = pieces.size();
+    }
+    round& current = rounds.back();
+    piece whole{bits_of(dst), bits_of(src), 0, work.dst.plain(), work.src.plain()};
+    if (whole.dst_in_scratch || whole.src_in_scratch) {
+        // Aligned like the other side, so that the kernel can move whole words.
+        const std::uintptr_t other = whole.dst_in_scratch ? whole.src : whole.dst;
+        const std::size_t offset = current.scratch_bytes + (other - current.scratch_bytes) % word_bytes;
+        current.scratch_bytes = offset + bytes;
+        (whole.dst_in_scratch ? whole.dst : whole.src) = offset;
+        (whole.dst_in_scratch ? current.unpacks : current.packs)
+            .push_back({whole.dst_in_scratch ? dst : src, offset, bytes});
+    }
+    for (std::size_t done = 0; done < bytes; done += piece_bytes) {
+        piece& part = pieces.emplace_back(whole);
+        part.dst += done;
+        part.src += done;
+        part.bytes = static_cast<std::uint32_t>(std::min(piece_bytes, bytes - done));
+        ++current.pieces;
+    }
+}
+
+void check_entries_apart(std::span<const batch_entry> entries) {
+    const auto side = [&](const extent& e) {
+        const job& work = entries[e.entry].work;
+        return e.writes ? std::pair(work.dst, work.rows) : std::pair(work.src, reversed(work.rows));
+    };
+    std::vector<extent> all;
+    all.reserve(2 * entries.size());
+    for (const bool writes : {true, false}) {
+        for (std::uint32_t i = 0; i < entries.size(); ++i) {
+            const job& work = entries[i].work;
+            if (work.rows.width == 0) continue;
+            const std::uintptr_t begin = bits_of((writes ? work.dst : work.src).at.address);
+            const std::size_t bytes = work.rows.flat() ? work.rows.width
+                                                       : reach(writes ? work.rows : reversed(work.rows));
+            all.push_back({begin, begin + bytes, i, writes});
+        }
+    }
+    std::ranges::stable_sort(all, {}, &extent::begin);
+
+    // A sweep by address. Only entries whose bounds meet get the exact test.
+    const auto test_against = [&](std::vector<extent>& open, const extent& next) {
+        std::erase_if(open, [&](const extent& e) { return e.end <= next.begin; });
+        for (const extent& earlier : open) {
+            const auto [a, a_rows] = side(earlier);
+            const auto [b, b_rows] = side(next);
+            if (!overlaps(a.at.address, a_rows, b.at.address, b_rows)) continue;
+            const auto [writer, other] = earlier.writes ? std::pair(earlier, next) : std::pair(next, earlier);
+            fail(errc::overlap, "entry ", writer.entry, " (", entries[writer.entry].site,
+                 ") writes memory of ", a.name("a span"), " that entry ", other.entry, " (",
+                 entries[other.entry].site, ") ", other.writes ? "writes" : "reads",
+                 ". A batch's entries are unordered: put them in two batches.");
+        }
+    };
+    std::vector<extent> writing;
+    std::vector<extent> reading;
+    for (const extent& next : all) {
+        test_against(writing, next);
+        if (next.writes) test_against(reading, next);
+        (next.writes ? writing : reading).push_back(next);
+    }
+}
+
+} // namespace ferry::detail

@@ -1,0 +1,175 @@
+#include "transfer/batch_state.hpp"
+
+#include "memory/index.hpp"
+#include "memory/reclaim.hpp"
+#include "runtime/crew.hpp"
+#include "runtime/driver.hpp"
+#include "runtime/streams.hpp"
+#include "transfer/copy.hpp"
+#include "transfer/layout.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace ferry::detail {
+namespace {
+
+using parcel = batch_plan::parcel;
+
+template <class Move>
+void for_each_parcel(std::span<const parcel> parcels, std::size_t bytes, const Move& move) {
+    if (parcels.empty()) return;
+    shape all(bytes / parcels.size());
+    all.push({parcels.size(), 0, 0});
+    const unsigned threads = threads_for(threads_wanted(all));
+    const std::size_t step = ceil_div(parcels.size(), std::size_t{threads} * 4);
+    parallel_for(ceil_div(parcels.size(), step), threads, [&](std::size_t i) {
+        std::ranges::for_each(parcels.subspan(i * step, std::min(step, parcels.size() - i * step)), move);
+    });
+}
+
+void queue_pieces(std::span<const piece> pieces, const piece* table, std::byte* scratch,
+                  stream_handle s) {
+    copy_ops& copies = *driver().copies;
+    const status queued = copies.copy_pieces(pieces, table, scratch, s);
+    if (queued.code != outcome::unsupported) return check(queued);
+    for (const piece& p : pieces) {
+        check(copies.copy_strided(p.to(scratch), p.from(scratch), shape(p.bytes), s));
+    }
+}
+
+/// Null if there is no memory for it; the pieces then travel as kernel arguments.
+owned_block upload_table(std::span<const piece> pieces, int device) {
+    owned_block table = try_allocate_scratch(space::device, device, pieces.size_bytes());
+    if (!table) return nullptr;
+    auto* const bytes = const_cast<std::byte*>(std::as_bytes(pieces).data()); // NOLINT: only read
+    timeline& line = private_stream(device);
+    run_announced({copy_kind::host_to_device, {table->base, table.get(), space::device}, {{bytes}},
+                   shape(pieces.size_bytes()), 1},
+                  &line);
+    line.synchronize();
+    return table;
+}
+
+} // namespace
+
+void batch_state::add(const job& work, call_site site) {
+    entries_.push_back({work, site});
+    plans_.clear();
+    if (work.rows.width == 0 && work.dst.owner == nullptr) return;
+    borrow(work.dst, work.rows);
+    borrow(work.src, work.rows.flat() ? work.rows : reversed(work.rows));
+    bytes_ += work.rows.bytes();
+}
+
+void batch_state::borrow(const operand& side, const shape& rows) {
+    if (side.owner == nullptr || side.owner->from == supplier::none) {
+        const auto alike = [&](const operand& o) {
+            return o.claimed == side.claimed && o.at.where == side.at.where && o.at.device == side.at.device;
+        };
+        if (std::ranges::none_of(unowned_, alike)) {
+            operands_.push_back(&unowned_.emplace_back(operand{side.at, nullptr, side.claimed}));
+        }
+        return;
+    }
+    const std::byte* const end = side.partly_locked ? side.at.address : side.at.address + reach(rows);
+    const auto [found, is_new] = loans_.try_emplace(
+        side.owner->serial, loan{side, side.owner->generation, end, entries_.size() - 1});
+    loan& terms = found->second;
+    terms.end = std::max(terms.end, end);
+    if (is_new) {
+        terms.whole.at.address = side.owner->base.address;
+        operands_.push_back(&terms.whole);
+    } else if (terms.whole.plain() != side.plain()) {
+        // Borrowed both as plain memory and as pinned: both sets of rules apply.
+        borrow({side.at, nullptr, space::host}, rows);
+        terms.whole.claimed = side.owner->where();
+    }
+}
+
+void batch_state::check_loans() const {
+    for (const auto& [serial, terms] : loans_) {
+        const block* now = index::find(terms.whole.at.address);
+        if (now != terms.whole.owner) now = index::find_own(terms.whole.at.address);
+        if (now != nullptr && now->serial == serial && now->generation == terms.generation &&
+            terms.end <= now->data + now->bytes) {
+            continue;
+        }
+        fail(errc::misuse, "entry ", terms.entry, " (", entries_[terms.entry].site,
+             ") borrows a span that has since been destroyed, or moved by a resize. Build the "
+             "batch again.");
+    }
+}
+
+const batch_state::prepared& batch_state::prepare(int device) {
+    const std::scoped_lock held(mutex_);
+    auto found = plans_.find(device);
+    if (found == plans_.end()) {
+        check_entries_apart(entries_);
+        prepared made{batch_plan(entries_, device), nullptr};
+        if (made.plan.pieces.size() > pieces_per_launch) {
+            made.table = upload_table(made.plan.pieces, device);
+        }
+        found = plans_.emplace(device, std::move(made)).first;
+    }
+    return found->second;
+}
+
+void batch_state::run_round(const prepared& ready, const batch_plan::round& part,
+                            submission& order) const {
+    timeline& line = order.line();
+    const auto pieces = std::span(ready.plan.pieces).subspan(part.first_piece, part.pieces);
+    // A graph must not depend on the batch's life, so it gets the pieces by value.
+    const bool by_table = ready.table && !order.capturing();
+    const auto queue = [&](std::byte* scratch) {
+        const auto launch = [&](const piece* table) { queue_pieces(pieces, table, scratch, line.handle()); };
+        order.queueing();
+        if (!by_table) return launch(nullptr);
+        order.queueing_through(*ready.table, [&] {
+            launch(reinterpret_cast<const piece*>(ready.table->data) + part.first_piece);
+        });
+    };
+    if (part.scratch_bytes == 0) return queue(nullptr);
+
+    const owned_block scratch = insist(space::pinned, line.device(), part.scratch_bytes, [&] {
+        return try_allocate_scratch(space::pinned, line.device(), part.scratch_bytes);
+    });
+    std::byte* const base = scratch->data;
+    for_each_parcel(part.packs, part.scratch_bytes,
+                    [&](const parcel& p) { std::memcpy(base + p.offset, p.plain, p.bytes); });
+    order.queueing_through(*scratch, [&] { queue(base); });
+    if (!part.unpacks.empty()) order.drain();
+    for_each_parcel(part.unpacks, part.scratch_bytes,
+                    [&](const parcel& p) { std::memcpy(p.plain, base + p.offset, p.bytes); });
+}
+
+void batch_state::run(timeline* stream) {
+    check_loans();
+    submission order(stream, operands_);
+    const bool only_pageable = std::ranges::all_of(operands_, &operand::pageable);
+    const prepared& ready = prepare(only_pageable ? 0 : order.line().device());
+    if (order.capturing() && std::ranges::any_of(operands_, [&](const operand* o) {
+            return o->on_device() && o->at.device != order.line().device();
+        })) {
+        refuse_capture("a batch over several devices", "Make one batch for each device.");
+    }
+    if (journal::open()) {
+        for (const batch_entry& entry : entries_) announce(entry.work, order);
+    }
+
+    if (ready.plan.packs_reachable_memory) order.drain();
+    if (std::ranges::any_of(ready.plan.rounds, [](const auto& r) { return !r.packs.empty(); })) {
+        order.await_host_functions();
+    }
+    for (const batch_plan::round& part : ready.plan.rounds) run_round(ready, part, order);
+    std::size_t together = bytes_;
+    for (const job* work : ready.plan.alone) together -= work->rows.bytes();
+    order.finish("batch", "kernel", together);
+
+    for (const job* work : ready.plan.alone) run_announced(*work, stream);
+    if (journal::open()) {
+        for (const batch_entry& entry : entries_) announce_outcome(entry.work, stream);
+    }
+}
+
+} // namespace ferry::detail

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "memory/blocks.hpp"
+#include "transfer/batch_plan.hpp"
+
+#include <deque>
+#include <map>
+
+namespace ferry::detail {
+
+class submission;
+
+/// A batch's entries, the blocks that they borrow, and its plan for each device that it has run on.
+class batch_state {
+public:
+    void add(const job& work, call_site site);
+    [[nodiscard]] std::size_t size() const noexcept { return entries_.size(); }
+
+    void run(timeline* stream);
+
+private:
+    /// One owner's memory, as it was when an entry first borrowed it.
+    struct loan {
+        operand whole;
+        std::uint64_t generation;
+        const std::byte* end;
+        std::size_t entry;
+    };
+
+    struct prepared {
+        batch_plan plan;
+        owned_block table; ///< The pieces, on the device. Never changed, so runs can share it.
+    };
+
+    void borrow(const operand& side, const shape& rows);
+    void check_loans() const;
+    const prepared& prepare(int device);
+    void run_round(const prepared& ready, const batch_plan::round& part, submission& order) const;
+
+    std::vector<batch_entry> entries_;
+    std::map<std::uint64_t, loan> loans_; ///< By serial.
+    /// One operand for each loan, and for each space and device of the memory that has none.
+    std::vector<const operand*> operands_;
+    std::deque<operand> unowned_;
+    std::size_t bytes_ = 0;
+
+    std::mutex mutex_;
+    std::map<int, prepared> plans_;
+};
+
+} // namespace ferry::detail

@@ -1,0 +1,16 @@
+#pragma once
+
+// The calls that move no data of their own.
+
+#include "transfer/operand.hpp"
+
+#include <ferry/managed.hpp>
+
+namespace ferry::detail {
+
+/// What `on` does. With no stream it means the default stream.
+void run_declare(const region& used, timeline* stream);
+void run_prefetch(const region& range, space to, timeline* stream);
+void run_advise(const region& range, advice hint);
+
+} // namespace ferry::detail

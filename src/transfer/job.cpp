@@ -1,0 +1,72 @@
+#include "transfer/job.hpp"
+
+#include "runtime/driver.hpp"
+#include "transfer/layout.hpp"
+#include "transfer/overlap.hpp"
+
+#include <algorithm>
+
+namespace ferry::detail {
+namespace {
+
+constexpr std::string_view the_destination = "the destination";
+constexpr std::string_view the_source = "the source";
+
+std::span<const std::size_t> extents_of(const region& r) {
+    return {std::begin(r.extents), static_cast<std::size_t>(r.rank)};
+}
+
+std::string shape_text(const region& r) {
+    std::string result;
+    for (const std::size_t extent : extents_of(r)) result += text(result.empty() ? "" : " x ", extent);
+    return result;
+}
+
+[[noreturn]] void throw_mismatch(const job& work, const region& dst, const region& src) {
+    if (dst.rank == 1) {
+        fail(errc::size_mismatch, "sizes differ: ", work.dst.name(the_destination), " holds ",
+             shape_text(dst), " elements, ", work.src.name(the_source), ' ', shape_text(src),
+             ". To copy a part, use first(n).");
+    }
+    fail(errc::size_mismatch, "shapes differ: ", work.dst.name(the_destination), " is ",
+         shape_text(dst), ", ", work.src.name(the_source), ' ', shape_text(src),
+         ". To copy a part, use slice(); to swap the axes, transposed().");
+}
+
+} // namespace
+
+shape distinct_rows(const region& dst) {
+    const shape rows = rows_of(dst);
+    if (!is_nested(rows)) {
+        fail(errc::overlap, "the strides of the destination make its elements overlap.");
+    }
+    return rows;
+}
+
+job lower(copy_kind kind, const region& dst, const region& src) {
+    if (dst.where != space::host || src.where != space::host) driver();
+    job work{kind, resolve(dst, the_destination), resolve(src, the_source), shape(dst.element_size),
+             dst.element_size};
+    if (!std::ranges::equal(extents_of(dst), extents_of(src))) throw_mismatch(work, dst, src);
+
+    const shape written = distinct_rows(dst);
+    const shape read = rows_of(src);
+    if (written.flat() && read.flat() && dst.rank == 1) {
+        work.rows.width = written.width;
+    } else {
+        for (int i = 0; i < dst.rank; ++i) {
+            work.rows.push({dst.extents[i], dst.strides[i], src.strides[i]});
+        }
+        work.rows = simplified(work.rows);
+    }
+    const auto in_step = [](const axis& a) { return a.dst_stride == a.src_stride; };
+    if (dst.data == src.data && std::ranges::all_of(work.rows.axes(), in_step)) {
+        work.rows = shape(0);
+    } else if (overlaps(work.dst.at.address, written, work.src.at.address, read)) {
+        fail(errc::overlap, work.dst.name(the_destination), " overlaps ", work.src.name(the_source),
+             ". Copy through a second span, such as a clone().");
+    }
+    return work;
+}
+
+} // namespace ferry::detail

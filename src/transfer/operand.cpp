@@ -1,0 +1,108 @@
+#include "transfer/operand.hpp"
+
+#include "memory/index.hpp"
+#include "runtime/driver.hpp"
+#include "transfer/layout.hpp"
+
+namespace ferry::detail {
+namespace {
+
+location locate(const std::byte* address) {
+    location found;
+    check(driver().memory->locate(address, found));
+    return found;
+}
+
+bool satisfies(space actual, space claimed) {
+    if (claimed == space::host) return actual != space::device;
+    return actual == claimed || (claimed == space::device && actual != space::host);
+}
+
+[[noreturn]] void throw_wrong_space(const operand& found, std::string_view role) {
+    if (found.plain()) {
+        fail(errc::wrong_space, role, " looks like host memory but points into device ",
+             found.at.device, ". Wrap it in as_device(pointer, n).");
+    }
+    fail(errc::wrong_space, role, " claims to be ", name_of(found.claimed), " memory but is ",
+         found.pageable() ? "pageable host memory, or has been freed. Pass host memory as a "
+                            "plain range, or pin() it."
+                          : text(name_of(found.at.where), " memory. Use as_",
+                                 name_of(found.at.where), '.'));
+}
+
+} // namespace
+
+std::string operand::name(std::string_view role) const {
+    return name_span(owner != nullptr ? owner->label : std::string_view(), role, claimed);
+}
+
+shape rows_of(const region& r) noexcept {
+    if (r.rank == 1 && r.strides[0] == r.element_size) return shape(r.extents[0] * r.element_size);
+    shape rows(r.element_size);
+    for (int i = 0; i < r.rank; ++i) rows.push({r.extents[i], r.strides[i], r.strides[i]});
+    return simplified(rows);
+}
+
+void throw_stale(const block* gone, std::string_view role) {
+    if (gone == nullptr) fail(errc::misuse, role, " is a view of a span that is gone or has moved.");
+    fail(errc::misuse, role, " is a view of ", name_span(gone->label, "a span", gone->where()),
+         ", made at ", gone->made_at, ", whose ",
+         gone->ended_by == nullptr
+             ? "owner is gone. Keep the owner alive for as long as the view is used."
+             : text("memory was moved by ", gone->ended_by, " at ", gone->ended_at,
+                    ". Take the view again after that call."));
+}
+
+operand resolve(const region& r, std::string_view role) {
+    // A source is only ever read.
+    auto* const start = const_cast<std::byte*>(static_cast<const std::byte*>(r.data)); // NOLINT
+    operand result{{start, r.where, 0}, r.owner, r.where};
+    if (r.owner != nullptr && r.where != space::host) {
+        result.at.device = r.owner->device();
+        return result;
+    }
+
+    const std::size_t bytes = reach(rows_of(r));
+    block* const found = index::find(start);
+    if (bytes == 0) {
+        // An empty view at the end of one block may point at the start of another.
+        if (result.owner == nullptr && found != nullptr && found->live()) result.owner = found;
+        if (result.owner != nullptr) result.at.device = result.owner->device();
+        return result;
+    }
+    if (start == nullptr) fail(errc::out_of_range, role, " is a null pointer with a size.");
+
+    const std::byte* end = nullptr;
+    if (found != nullptr) {
+        if (!found->live()) throw_stale(found, role);
+        result.owner = found;
+        result.at = {start, found->where(), found->device()};
+        end = found->data + found->bytes;
+    }
+    // Anyone may have locked host memory that ferry did not. Plain memory alone starts no driver.
+    const bool unsure = found == nullptr || (found->where() == space::host && !result.plain());
+    if (unsure && (!result.plain() || driver_in_use())) {
+        const location asked = locate(start);
+        result.at = {start, asked.where, asked.device};
+        if (found == nullptr) end = asked.end;
+        // One allocation to the user may be several mappings to the driver.
+        if (asked.where == space::device && end != nullptr && start + bytes > end &&
+            locate(start + bytes - 1).where == space::device) {
+            end = nullptr;
+        }
+    }
+    if (!satisfies(result.at.where, r.where)) throw_wrong_space(result, role);
+
+    if (end != nullptr && start + bytes > end) {
+        const bool only_locked = found == nullptr || found->from == supplier::lender;
+        if (!result.plain() || !only_locked) {
+            fail(errc::out_of_range, result.name(role), " runs ", start + bytes - end,
+                 " bytes past the end of its allocation.");
+        }
+        result.at.where = space::host;
+        result.partly_locked = true;
+    }
+    return result;
+}
+
+} // namespace ferry::detail

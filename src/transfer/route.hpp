@@ -1,0 +1,42 @@
+#pragma once
+
+// Which way a copy goes. All routes mean the same; the choice is only about speed.
+
+#include "backend/shape.hpp"
+
+#include <string_view>
+
+namespace ferry::detail {
+
+enum class route : std::uint8_t {
+    none,   ///< Nothing to move.
+    host,   ///< Host threads, once the stream has drained.
+    driver, ///< The driver's flat or 2D copy.
+    kernel, ///< One of ferry's kernels.
+    packed, ///< A small upload, gathered into a pooled pinned block and sent without waiting.
+    staged, ///< Pageable memory through pinned chunks, on several threads.
+};
+
+std::string_view name_of(route way) noexcept;
+
+/// What the choice depends on beside the shape. Here `space::host` means pageable.
+struct situation {
+    space dst;
+    space src;
+    bool two_devices = false;
+    bool partly_locked = false; ///< The driver refuses a host range of which only some is locked.
+    bool may_wait = true;       ///< Whether waiting for the stream is free, or required anyway.
+};
+
+[[nodiscard]] route choose_route(const situation& at, const shape& rows) noexcept;
+/// Whether the route gives the right result here, however slowly.
+[[nodiscard]] bool can_take(route way, const situation& at, const shape& rows) noexcept;
+
+/// The most that one chunk of the staged route holds.
+inline constexpr std::size_t max_chunk_bytes = 2 * MiB;
+
+/// The threads that the rows could keep busy.
+[[nodiscard]] std::size_t threads_wanted(const shape& rows) noexcept;
+[[nodiscard]] std::size_t chunk_bytes(const shape& rows, unsigned threads) noexcept;
+
+} // namespace ferry::detail

@@ -1,0 +1,153 @@
+#include "transfer/submission.hpp"
+
+#include "runtime/driver.hpp"
+#include "runtime/host_function.hpp"
+#include "runtime/settings.hpp"
+#include "runtime/streams.hpp"
+
+#include <algorithm>
+
+namespace ferry::detail {
+namespace {
+
+std::shared_ptr<native_event> timestamp(const timeline& line) {
+    auto event = std::make_shared<native_event>(line.device(), true);
+    event->record(line.handle());
+    return event;
+}
+
+} // namespace
+
+void refuse_capture(std::string_view what, std::string_view remedy) {
+    fail(errc::capture, what, " cannot be part of a graph capture, which is still valid. ", remedy);
+}
+
+int device_for(std::span<const operand* const> operands, int preferred) {
+    int device = current_device;
+    for (const operand* o : operands) {
+        if (!o->on_device() || (o->owner == nullptr && o->at.address == nullptr)) continue;
+        if (o->at.device == preferred) return preferred;
+        if (device == current_device) device = o->at.device;
+    }
+    return device == current_device ? preferred : device;
+}
+
+void rule_out_earlier_fault(timeline& line) {
+    try {
+        line.synchronize();
+    } catch (const error& earlier) {
+        throw error(earlier.code(), text(earlier.what(), " The failed work was queued before this "
+                                                         "call, and not by ferry."));
+    }
+}
+
+submission::submission(timeline* stream, std::span<const operand* const> operands)
+    : stream_(stream), operands_(operands) {
+    choose_line();
+    if (line_ != nullptr) order();
+}
+
+void submission::choose_line() {
+    const bool only_pageable = std::ranges::all_of(operands_, &operand::pageable);
+    if (stream_ != nullptr) {
+        line_ = stream_;
+    } else if (!only_pageable || (driver_in_use() && host_functions_pending())) {
+        // Of the default stream's work, only a host function can touch pageable memory.
+        line_ = &default_stream(resolve_device(device_for(operands_, current_device)));
+    } else {
+        drained_ = true;
+        return;
+    }
+
+    capturing_ = line_->capturing();
+    if (capturing_ && line_->handle().native == nullptr) {
+        refuse_capture("work on the default stream",
+                       "Pass a stream, or capture on one that is non_blocking.");
+    }
+    if (capturing_ && std::ranges::any_of(operands_, &operand::plain)) {
+        refuse_capture("plain host memory", "Use a pinned_span, or pin() the memory.");
+    }
+    if (const int device = device_for(operands_, line_->device()); device != line_->device()) {
+        if (capturing_) refuse_capture("memory on another device", "Use a stream on its device.");
+        detour_ = create_stream({.device = device, .non_blocking = true});
+        line_ = detour_.get();
+    }
+}
+
+void submission::order() {
+    const settings& asked = current_settings();
+    if (asked.sync && !capturing_) rule_out_earlier_fault(stream_ != nullptr ? *stream_ : *line_);
+    if (detour_) detour_->order_after(*stream_, stream_->mark());
+    for (const operand* o : operands_) {
+        if (o->owner == nullptr || o->owner->where() == space::host) continue;
+        if (stream_ != nullptr) {
+            o->owner->uses.order_birth_before(*line_);
+        } else {
+            o->owner->uses.await(use_list::scope::since_last_wait);
+            journal::note(span_awaited{o->owner});
+        }
+    }
+    if (stream_ == nullptr) journal::note(stream_awaited{line_->facts()});
+    if (asked.profile && stream_ != nullptr && !capturing_) started_ = timestamp(*line_);
+}
+
+submission::~submission() {
+    if (!finished_) abandon();
+}
+
+void submission::abandon() noexcept {
+    if (!std::exchange(queued_, false) || capturing_) return;
+    if (!quietly([&] { line_->synchronize(); })) quietly([&] { quiesce(line_->device()); });
+}
+
+bool submission::may_wait() {
+    if (capturing_) return false;
+    if (stream_ != nullptr && !drained_) drained_ = line_->idle();
+    return stream_ == nullptr || drained_;
+}
+
+void submission::drain() {
+    if (!drained_) line_->synchronize();
+    drained_ = true;
+}
+
+void submission::await_host_functions() {
+    // This stream may be ordered after a host function on any other, so all of them count.
+    if (host_functions_pending()) drain();
+}
+
+void submission::announce(const operand& used, const shape& rows, bool writes,
+                          std::string_view role) const {
+    if (!journal::open() || capturing_ || used.pageable() || rows.width == 0) return;
+    const stream_facts facts = stream_ != nullptr ? stream_->facts() : stream_facts{};
+    journal::note(memory_used{stream_ != nullptr ? &facts : nullptr, used.owner, used.name(role),
+                              used.at.address, rows, writes, false});
+}
+
+void submission::note_uses() {
+    // The host may soon wait for memory that it can reach, and then must not wait for later work.
+    const auto tracked = [](const operand* o) { return o->owner != nullptr && !o->plain(); };
+    if (std::ranges::none_of(operands_, tracked)) return;
+    const bool exact = stream_->is_raw() || std::ranges::any_of(operands_, [&](const operand* o) {
+                           return tracked(o) && !o->on_device();
+                       });
+    const ticket at = exact ? stream_->mark() : stream_->now();
+    for (const operand* o : operands_) {
+        if (tracked(o)) o->owner->uses.note(*stream_, at);
+    }
+}
+
+void submission::finish(std::string_view kind, std::string_view route, std::size_t bytes) {
+    if (stream_ == nullptr || must_complete_ || (current_settings().sync && !capturing_)) drain();
+    if (!drained_ && !capturing_) {
+        if (detour_) stream_->order_after(*detour_, detour_->mark());
+        note_uses();
+    }
+    finished_ = true;
+    if (!journal::open() || capturing_) return;
+    const bool in_flight = started_ && !drained_;
+    journal::note(work_done{kind, route, bytes, in_flight ? started_ : nullptr,
+                            in_flight ? timestamp(*line_) : nullptr});
+}
+
+} // namespace ferry::detail
