@@ -1,0 +1,90 @@
+add_library(ferry_core
+  api/allocation.cpp
+  api/checks.cpp
+  api/entry.cpp
+  api/foreign.cpp
+  api/grid.cpp
+  api/storage.cpp
+  api/stream.cpp
+  api/system.cpp
+  api/transfers.cpp
+  backend/cpu/cpu.cpp
+  backend/cpu/memory.cpp
+  backend/cpu/thread_streams.cpp
+  backend/shape.cpp
+  diagnostics/contents_checker.cpp
+  diagnostics/diagnostics.cpp
+  diagnostics/profile.cpp
+  diagnostics/race_checker.cpp
+  diagnostics/report.cpp
+  memory/blocks.cpp
+  memory/counters.cpp
+  memory/growth.cpp
+  memory/index.cpp
+  memory/pages.cpp
+  memory/quarantine.cpp
+  memory/reclaim.cpp
+  memory/shared_cache.cpp
+  memory/shelf.cpp
+  memory/stream_cache.cpp
+  memory/supply.cpp
+  memory/uses.cpp
+  runtime/call.cpp
+  runtime/cores.cpp
+  runtime/crew.cpp
+  runtime/driver.cpp
+  runtime/host_function.cpp
+  runtime/janitor.cpp
+  runtime/journal.cpp
+  runtime/native_event.cpp
+  runtime/settings.cpp
+  runtime/streams.cpp
+  runtime/text.cpp
+  runtime/timeline.cpp
+  transfer/batch_plan.cpp
+  transfer/batch_state.cpp
+  transfer/copy.cpp
+  transfer/direct.cpp
+  transfer/fill.cpp
+  transfer/hints.cpp
+  transfer/job.cpp
+  transfer/lanes.cpp
+  transfer/layout.cpp
+  transfer/on_host.cpp
+  transfer/operand.cpp
+  transfer/overlap.cpp
+  transfer/route.cpp
+  transfer/staging.cpp
+  transfer/submission.cpp
+)
+add_library(ferry::core ALIAS ferry_core)
+
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/include/*.hpp")
+target_sources(ferry_core PUBLIC
+  FILE_SET HEADERS BASE_DIRS "${PROJECT_SOURCE_DIR}/include" FILES ${headers})
+target_include_directories(ferry_core
+  PUBLIC "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>" PRIVATE .)
+target_compile_features(ferry_core PUBLIC cxx_std_20)
+target_link_libraries(ferry_core PRIVATE Threads::Threads $<BUILD_INTERFACE:Microsoft.GSL::GSL>)
+set_target_properties(ferry_core PROPERTIES
+  EXPORT_NAME core OUTPUT_NAME ferry POSITION_INDEPENDENT_CODE ON CXX_SCAN_FOR_MODULES OFF
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+ferry_warnings(ferry_core)
+# ferry's small functions call each other on every copy; this lets them be inlined.
+target_compile_options(ferry_core PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
+
+if(FERRY_BACKEND STREQUAL "cuda")
+  target_sources(ferry_core PRIVATE
+    backend/cuda/api.cpp
+    backend/cuda/copies.cpp
+    backend/cuda/devices.cpp
+    backend/cuda/launch.cpp
+    backend/cuda/memory.cpp
+    backend/cuda/streams.cpp
+    backend/kernels/kernels.cu)
+  set_target_properties(ferry_core PROPERTIES CUDA_STANDARD 20)
+  target_compile_features(ferry_core INTERFACE cuda_std_20)
+  target_link_libraries(ferry_core PRIVATE CUDA::cudart_static)
+else()
+  target_sources(ferry_core PRIVATE backend/cpu/no_gpu.cpp)
+endif()

@@ -1,0 +1,55 @@
+// The failing halves of the checks that the headers make inline.
+
+#include "runtime/driver.hpp"
+#include "runtime/host_function.hpp"
+
+#include <ferry/grid_view.hpp>
+
+#include <cstdio>
+#include <cstdlib>
+
+namespace ferry::detail {
+namespace {
+
+template <class... Parts> [[noreturn]] void throw_at(call_site site, errc code, const Parts&... parts) {
+    throw error(code, text(site, ": ", parts...));
+}
+
+[[noreturn]] void abort_at(call_site site, const std::string& message) noexcept {
+    (void)std::fputs(text(site, ": ", message, '\n').c_str(), stderr);
+    std::abort();
+}
+
+std::string outside(count index, std::size_t size, std::string_view label) {
+    return text("index ", index, " is outside ", label.empty() ? "" : text(quoted{label}, ", "),
+                "[0, ", size, ").");
+}
+
+} // namespace
+
+void throw_bad_index(count index, std::size_t size, std::string_view label) {
+    throw_at(index.site, errc::out_of_range, outside(index, size, label));
+}
+
+void throw_bad_part(count offset, count length, std::size_t size) {
+    throw_at(length.site, errc::out_of_range, "a part of ", length, " elements from offset ", offset,
+             " does not fit in ", size, '.');
+}
+
+void throw_bad_interval(int axis, count first, count last, std::size_t extent) {
+    throw_at(first.site, errc::out_of_range, "slice: interval [", first, ", ", last,
+             ") does not fit axis ", axis, ", whose extent is ", extent, '.');
+}
+
+void throw_misuse(const char* why, call_site site) { throw_at(site, errc::misuse, why); }
+
+void abort_on_index(count index, std::size_t size) noexcept {
+    abort_at(index.site, outside(index, size, {}));
+}
+
+void abort_unless_host_plays_device(call_site site) noexcept {
+    if (host_function_scope::active() && driver_in_use() && open_backend.load()->emulated) return;
+    abort_at(site, "the host indexed a device view. Pass it to a kernel, or use to_host().");
+}
+
+} // namespace ferry::detail

@@ -1,0 +1,233 @@
+// The untyped half of an owner: making, resizing and cloning.
+
+#include <ferry/detail/storage.hpp>
+
+#include "api/allocation.hpp"
+#include "api/entry.hpp"
+#include "memory/index.hpp"
+#include "runtime/driver.hpp"
+#include "runtime/settings.hpp"
+#include "runtime/streams.hpp"
+#include "transfer/copy.hpp"
+#include "transfer/fill.hpp"
+
+#include <algorithm>
+
+namespace ferry::detail {
+namespace {
+
+const char* maker_of(space where) noexcept {
+    constexpr std::array names{"host_span", "pinned_span", "device_span", "managed_span"};
+    return names[static_cast<std::size_t>(where)];
+}
+
+/// Elements [first, last) of a block.
+region elements(block& memory, std::size_t element_size, std::size_t first, std::size_t last) {
+    return {memory.data + first * element_size, &memory, memory.where(), true, 1, element_size,
+            {last - first}, {element_size}};
+}
+
+copy_kind kind_within(space where) noexcept {
+    if (where == space::managed) return copy_kind::automatic;
+    return where == space::device ? copy_kind::device_to_device : copy_kind::host_to_host;
+}
+
+void copy_elements(block& dst, block& src, std::size_t element_size, std::size_t n, timeline* line) {
+    if (n == 0) return;
+    run_copy(lower(kind_within(src.where()), elements(dst, element_size, 0, n),
+                   elements(src, element_size, 0, n)),
+             line);
+}
+
+/// Under the checker, memory that nothing has written can be told by its contents.
+void poison_if_checking(block& memory, timeline* line) {
+    if (!current_settings().check || memory.where() < space::device) return;
+    if (line != nullptr && line->capturing()) return; // each replay would do it again
+    memory.began_uninitialised = true;
+    initialise(memory, memory.bytes, {&poison, 1}, line);
+}
+
+void born_now(block& memory, timeline* line) {
+    if (line == nullptr || memory.where() == space::host || line->capturing()) return;
+    memory.uses.born(*line, line->mark());
+    journal::note(span_settled{&memory});
+}
+
+/// Orders the stream, or with none the host, after all that may still use the block.
+void come_after_uses(block& memory, timeline* line) {
+    if (memory.where() == space::host || memory.bytes == 0) return;
+    for (const moment& m : all_uses(memory)) {
+        line != nullptr ? line->order_after(*m.line, m.at) : m.line->wait(m.at);
+    }
+    const stream_facts facts = line != nullptr ? line->facts() : stream_facts{};
+    journal::note(span_awaited{&memory, line != nullptr ? &facts : nullptr});
+}
+
+void note_allocation(const block& memory) {
+    if (journal::open()) {
+        journal::note(work_done{"allocate", memory.home ? "pooled" : "no stream", memory.bytes});
+    }
+}
+
+bool resize_in_place(block* memory, std::size_t bytes) {
+    if (memory == nullptr || !memory->lender || bytes == 0) return false;
+    if (bytes < memory->bytes) come_after_uses(*memory, nullptr); // the rest goes at once
+    if (!memory->lender->resize_in_place(*memory, bytes)) return false;
+    memory->reserved = memory->bytes = bytes;
+    return true;
+}
+
+/// A block to take the place of `old`, with its device, stream, label and declarations. It holds
+/// `roomy` elements if that is more than `n` and there is memory for it.
+owned_block successor(const block* old, recipe how, std::size_t n, std::size_t roomy,
+                      stream_cache* home) {
+    if (old != nullptr && (old->bytes != 0 || old->home)) {
+        home = old->home.get();
+        if (how.place.where != space::host) how.place.device = old->device();
+    }
+    owned_block next;
+    try {
+        if (roomy > n) next = allocate_elements(how, roomy, home);
+    } catch (const std::bad_alloc&) { // NOLINT(bugprone-empty-catch): the exact size may still fit
+    }
+    if (!next) next = allocate_elements(how, n, home);
+    note_allocation(*next);
+    if (old != nullptr) {
+        index::set_label(*next, old->label);
+        next->uses.inherit_declarations(old->uses);
+    }
+    return next;
+}
+
+} // namespace
+
+/// What one of the resizing calls wants. All are in elements.
+struct storage::change {
+    std::size_t size;
+    std::size_t room;     ///< The least capacity.
+    std::size_t kept;     ///< How many of the present elements survive.
+    const void* value = nullptr; ///< For those past `kept`; null leaves them uninitialised.
+    bool exact = false;   ///< Whether spare capacity must go.
+};
+
+storage storage::adopt(block* memory, std::size_t n, std::size_t element_size) noexcept {
+    storage result;
+    result.block_ = memory;
+    result.data_ = memory->data;
+    result.size_ = n;
+    result.capacity_ = memory->bytes == n * element_size ? n : memory->bytes / element_size;
+    result.busy_ = memory->uses.busy_flag();
+    return result;
+}
+
+storage::storage(const recipe& how, count n, const void* value, const stream& s) {
+    const placement& place = how.place;
+    const entry in(maker_of(place.where), n.site, place.where == space::host);
+    const std::size_t bytes = byte_size(n, place.element_size);
+    stream_cache* const home = home_of(s);
+    if (bytes == 0 && home == nullptr) return;
+
+    owned_block memory = allocate_elements(how, n.value, home);
+    note_allocation(*memory);
+    timeline* const line = home != nullptr ? &home->line() : nullptr;
+    if (value != nullptr) {
+        initialise(*memory, bytes, {static_cast<const std::byte*>(value), place.element_size}, line);
+    } else if (journal::open()) {
+        poison_if_checking(*memory, line);
+    }
+    *this = adopt(memory.release(), n.value, place.element_size);
+}
+
+void storage::release() noexcept { detail::release{}(block_); }
+
+void storage::wait(call_site site) const {
+    if (block_ == nullptr || block_->where() == space::host || host_function_scope::active()) return;
+    const entry in("wait", site);
+    driver(); // throws in a forked child
+    block_->uses.await_and_close();
+    journal::note(span_awaited{block_});
+}
+
+void storage::reserve(const recipe& how, count n, const stream& s) {
+    const entry in("reserve", n.site);
+    byte_size(n, how.place.element_size);
+    if (n.value > capacity_) apply(how, {size_, n.value, size_}, s);
+}
+
+void storage::resize(const recipe& how, count n, const void* value, const stream& s) {
+    const entry in("resize", n.site);
+    byte_size(n, how.place.element_size);
+    apply(how, {n.value, n.value, std::min(size_, n.value), value}, s);
+}
+
+void storage::resize_discard(const recipe& how, count n, const stream& s) {
+    const entry in("resize_discard", n.site);
+    byte_size(n, how.place.element_size);
+    apply(how, {n.value, n.value, 0}, s);
+}
+
+void storage::shrink_to_fit(const recipe& how, const stream& s, call_site site) {
+    const entry in("shrink_to_fit", site);
+    if (size_ < capacity_) apply(how, {size_, size_, size_, nullptr, true}, s);
+}
+
+void storage::apply(const recipe& how, const change& wanted, const stream& s) {
+    const std::size_t element_size = how.place.element_size;
+    timeline* const line = how.place.where == space::host ? nullptr : line_of(s);
+    const bool fits = wanted.room <= capacity_ && !wanted.exact;
+    const bool fills = wanted.value != nullptr && wanted.size > wanted.kept;
+    if (block_ == nullptr && fits) return;
+    if (!fits && line != nullptr && line->capturing()) {
+        refuse_capture("giving a span other memory", "Call reserve() before the capture.");
+    }
+    if (block_ != nullptr && (line == nullptr || !line->capturing())) come_after_uses(*block_, line);
+    if (how.place.where == space::host && line_of(s) != nullptr && host_functions_pending()) {
+        line_of(s)->synchronize(); // only a host function can be using plain memory
+    }
+
+    owned_block moved;
+    if (!fits && !resize_in_place(block_, wanted.room * element_size)) {
+        const std::size_t roomy = wanted.exact ? 0 : capacity_ + capacity_ / 2;
+        moved = successor(block_, how, wanted.room, roomy, home_of(s));
+        poison_if_checking(*moved, line);
+        if (block_ != nullptr) copy_elements(*moved, *block_, element_size, wanted.kept, line);
+    }
+    block& target = moved ? *moved : *block_;
+    if (fills) run_fill(elements(target, element_size, wanted.kept, wanted.size), wanted.value, line);
+    if (fills || moved) born_now(target, line);
+
+    if (moved && block_ != nullptr) {
+        block_->ended_by = call::current()->name;
+        block_->ended_at = call::current()->site;
+    }
+    storage result = adopt(moved ? moved.release() : std::exchange(block_, nullptr), wanted.size,
+                           element_size);
+    swap(result);
+}
+
+storage storage::clone(const recipe& how, const stream& s, call_site site) const {
+    const entry in("clone", site);
+    recipe same = how;
+    if (&s == &no_stream && size_ != 0) same.place.device = block_->device();
+    storage result(same, {size_, site}, nullptr, s);
+    if (size_ == 0) return result;
+    copy_elements(*result.block_, *block_, how.place.element_size, size_, line_of(s));
+    born_now(*result.block_, line_of(s));
+    return result;
+}
+
+void storage::initialised_on(const stream& s, call_site site) const {
+    const entry in("to_device", site);
+    if (size_ != 0) born_now(*block_, line_of(s));
+}
+
+void storage::set_label(space where, std::string_view label) {
+    if (block_ == nullptr) *this = adopt(empty_block(where, 0, nullptr).release(), 0, 1);
+    index::set_label(*block_, label);
+}
+
+std::string_view storage::label() const noexcept {
+    return block_ != nullptr ? block_->label : std::string_view();
+}
+
+} // namespace ferry::detail

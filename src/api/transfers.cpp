@@ -1,0 +1,61 @@
+// copy, fill, on, the hints, and batches.
+
+#include "api/entry.hpp"
+#include "runtime/janitor.hpp"
+#include "transfer/batch_state.hpp"
+#include "transfer/copy.hpp"
+#include "transfer/fill.hpp"
+#include "transfer/hints.hpp"
+
+#include <ferry/batch.hpp>
+
+namespace ferry {
+namespace detail {
+
+void copy(copy_kind kind, const region& dst, const region& src, stream_arg s, call_site site) {
+    const entry in("copy", site);
+    const call_stream line(s);
+    run_copy(lower(kind, dst, src), line);
+}
+
+void fill(const region& dst, const void* value, stream_arg s, call_site site) {
+    const entry in("fill", site);
+    run_fill(dst, value, call_stream(s));
+}
+
+void declare(const region& used, const stream& s, call_site site) {
+    const entry in("on", site);
+    run_declare(used, line_of(s));
+}
+
+void prefetch(const region& range, space to, stream_arg s, call_site site) {
+    const entry in("prefetch", site);
+    run_prefetch(range, to, call_stream(s));
+}
+
+void advise(const region& range, advice hint, call_site site) {
+    const entry in("advise", site);
+    run_advise(range, hint);
+}
+
+void run(const batch& copies, stream_arg s, call_site site) {
+    const entry in("copy", site);
+    const call_stream line(s);
+    if (copies.state_ != nullptr) copies.state_->run(line);
+}
+
+} // namespace detail
+
+batch::~batch() { delete state_; }
+
+std::size_t batch::size() const noexcept { return state_ != nullptr ? state_->size() : 0; }
+
+void batch::append(copy_kind kind, const detail::region& dst, const detail::region& src,
+                   detail::call_site site) {
+    const detail::entry in("batch::add", site);
+    const detail::job work = lower(kind, dst, src);
+    if (state_ == nullptr) state_ = new detail::batch_state;
+    state_->add(work, site);
+}
+
+} // namespace ferry
