@@ -1,0 +1,18 @@
+# Every baseline is a call into CUDA.
+if(NOT FERRY_BACKEND STREQUAL "cuda")
+  return()
+endif()
+
+ferry_program(ferry-bench
+  allocation.cpp batched.cu batches.cpp compile.cpp flat.cpp harness.cpp main.cpp random_jobs.cpp
+  shaped.cpp)
+target_link_libraries(ferry-bench PRIVATE CUDA::cudart_static)
+target_compile_definitions(ferry-bench PRIVATE
+  FERRY_BUILD_DIR="${CMAKE_BINARY_DIR}" FERRY_NINJA="${CMAKE_MAKE_PROGRAM}")
+
+foreach(file importing.cpp including.cu thrust.cu)
+  cmake_path(GET file STEM name)
+  add_library(compiled_${name} OBJECT EXCLUDE_FROM_ALL compiled/${file})
+  target_link_libraries(compiled_${name} PRIVATE ferry::ferry)
+  set_target_properties(compiled_${name} PROPERTIES CUDA_ARCHITECTURES 90 EXPORT_COMPILE_COMMANDS OFF)
+endforeach()

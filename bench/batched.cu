@@ -1,0 +1,56 @@
+#include "batched.hpp"
+
+#include <cub/device/device_memcpy.cuh>
+
+#include <memory>
+
+namespace {
+
+template <class T> std::shared_ptr<T> on_gpu(const T* values, std::size_t n) {
+    T* memory = nullptr;
+    cudaMalloc(&memory, n * sizeof(T));
+    if (values != nullptr) cudaMemcpy(memory, values, n * sizeof(T), cudaMemcpyHostToDevice);
+    return {memory, cudaFree};
+}
+
+cudaError_t by_loop(const copy_list& list, cudaStream_t s) {
+    cudaError_t result = cudaSuccess;
+    for (std::size_t i = 0; i < list.sizes.size() && result == cudaSuccess; ++i) {
+        result = cudaMemcpyAsync(list.dsts[i], list.srcs[i], list.sizes[i], cudaMemcpyDefault, s);
+    }
+    return result;
+}
+
+cudaError_t by_driver_batch(copy_list& list, cudaStream_t s) {
+    cudaMemcpyAttributes attributes{};
+    attributes.srcAccessOrder = cudaMemcpySrcAccessOrderAny;
+    std::size_t first = 0;
+#if CUDART_VERSION >= 13000
+    return cudaMemcpyBatchAsync(list.dsts.data(), list.srcs.data(), list.sizes.data(),
+                                list.sizes.size(), &attributes, &first, 1, s);
+#else
+    std::size_t failed = 0;
+    return cudaMemcpyBatchAsync(list.dsts.data(), list.srcs.data(), list.sizes.data(),
+                                list.sizes.size(), &attributes, &first, 1, &failed, s);
+#endif
+}
+
+std::function<cudaError_t()> by_cub(const copy_list& list, cudaStream_t s) {
+    const auto n = static_cast<unsigned>(list.sizes.size());
+    const auto run = [n, s, dsts = on_gpu(list.dsts.data(), n), srcs = on_gpu(list.srcs.data(), n),
+                      sizes = on_gpu(list.sizes.data(), n)](void* space, std::size_t& bytes) {
+        return cub::DeviceMemcpy::Batched(space, bytes, srcs.get(), dsts.get(), sizes.get(), n, s);
+    };
+    std::size_t bytes = 0;
+    run(nullptr, bytes);
+    return [run, bytes, space = on_gpu<char>(nullptr, bytes)]() mutable { return run(space.get(), bytes); };
+}
+
+} // namespace
+
+std::vector<std::function<cudaError_t()>> batch_baselines(copy_list& list, bool on_device, cudaStream_t s) {
+    std::vector<std::function<cudaError_t()>> all{[&list, s] { return by_loop(list, s); },
+                                                  [&list, s] { return by_driver_batch(list, s); }};
+    if (on_device) all.push_back(by_cub(list, s));
+    return all;
+}

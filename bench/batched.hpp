@@ -1,0 +1,19 @@
+#pragma once
+
+// The best that CUDA offers for many copies at once.
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+#include <functional>
+#include <vector>
+
+struct copy_list {
+    std::vector<void*> dsts;
+    std::vector<void*> srcs;
+    std::vector<std::size_t> sizes;
+};
+
+/// Each queues the whole list on the stream: a loop, cudaMemcpyBatchAsync and, if all the memory
+/// is on the device, cub::DeviceMemcpy::Batched with its tables already there.
+std::vector<std::function<cudaError_t()>> batch_baselines(copy_list& list, bool on_device, cudaStream_t s);

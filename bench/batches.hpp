@@ -1,0 +1,46 @@
+#pragma once
+
+#include "batched.hpp"
+
+#include "harness.hpp"
+
+/// Parts of one memory to copy to parts of another.
+struct part {
+    std::size_t to;
+    std::size_t from;
+    std::size_t size;
+};
+
+/// Times a batch beside the fastest of CUDA's ways. With `once`, building it is timed too, and the
+/// baselines are those that need no preparing either.
+template <class Dst, class Src>
+timing beside_best_batch(Dst& dst, Src& src, const std::vector<part>& parts, bool once, double seconds) {
+    const ferry::stream s;
+    copy_list list;
+    for (const part& p : parts) {
+        list.dsts.push_back(dst.data() + p.to);
+        list.srcs.push_back(src.data() + p.from);
+        list.sizes.push_back(p.size);
+    }
+    const auto build = [&] {
+        ferry::batch b;
+        for (const part& p : parts) b.add(dst.subspan(p.to, p.size), src.subspan(p.from, p.size));
+        return b;
+    };
+    const ferry::batch reused = build();
+    const action ours = queued(1, s, [&] { once ? ferry::copy(build(), s) : ferry::copy(reused, s); });
+
+    ferry::fill(dst, std::byte{0});
+    ours();
+    const auto got = ferry::to_host(dst);
+    timing best{1, 1e9};
+    for (const auto& way : batch_baselines(list, ferry::device_memory<Dst> && ferry::device_memory<Src> && !once, s)) {
+        ferry::fill(dst, std::byte{0});
+        const action theirs = queued(1, s, [&] { cuda(way()); });
+        theirs();
+        expect_equal(got, dst, "a batch");
+        const timing t = compare(ours, theirs, seconds);
+        if (t.baseline < best.baseline) best = t;
+    }
+    return best;
+}

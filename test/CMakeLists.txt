@@ -1,0 +1,35 @@
+set(suites
+  owners copy ordering streams pools allocators grids batch process diagnostics model faults soak)
+list(TRANSFORM suites REPLACE ".+" "suite/\\0_test.cpp" OUTPUT_VARIABLE sources)
+list(APPEND suites planning routes)
+
+ferry_program(ferry-tests ${sources}
+  inside/planning_test.cpp inside/routes_test.cpp
+  support/faults.cpp support/kernels.cu support/main.cpp)
+target_include_directories(ferry-tests PRIVATE . "${PROJECT_SOURCE_DIR}/src")
+target_link_libraries(ferry-tests PRIVATE doctest::doctest Microsoft.GSL::GSL)
+
+string(FIND "${CMAKE_CXX_FLAGS}" "-fsanitize=" any_sanitizer)
+string(FIND "${CMAKE_CXX_FLAGS}" "-fsanitize=address" address_sanitizer)
+target_compile_definitions(ferry-tests PRIVATE
+  DOCTEST_CONFIG_SUPER_FAST_ASSERTS
+  FERRY_BUILT_BACKEND="${FERRY_BACKEND}"
+  FERRY_CHECKED_BUILD=$<CONFIG:Debug>
+  FERRY_SANITIZED=$<NOT:$<EQUAL:${any_sanitizer},-1>>
+  FERRY_ADDRESS_SANITIZED=$<NOT:$<EQUAL:${address_sanitizer},-1>>)
+# The tests are long and their own speed does not matter.
+target_compile_options(ferry-tests PRIVATE $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CONFIG:Release>>:-O1>)
+
+if(FERRY_BACKEND STREQUAL "cuda")
+  target_sources(ferry-tests PRIVATE cuda/capture_test.cpp cuda/mdspan_test.cpp cuda/runtime_test.cpp)
+  target_link_libraries(ferry-tests PRIVATE CUDA::cudart_static)
+  set(only_cuda cuda capture)
+endif()
+
+foreach(backend IN LISTS ferry_test_backends)
+  foreach(suite IN LISTS suites only_${backend})
+    ferry_test(${backend}.${suite} ${backend} ferry-tests --test-suite=${suite})
+  endforeach()
+endforeach()
+
+add_subdirectory(refused)

@@ -1,0 +1,171 @@
+#include <cuda_runtime_api.h>
+
+#include "support/prelude.hpp"
+
+TEST_SUITE_BEGIN("capture" * doctest::skip(!on_cuda()));
+
+namespace {
+
+class graph {
+public:
+    /// Captures in the strictest mode, and requires that the capture stayed valid.
+    template <class Work> graph(cudaStream_t s, const Work& work) : stream_(s) {
+        REQUIRE(cudaStreamBeginCapture(s, cudaStreamCaptureModeGlobal) == cudaSuccess);
+        CHECK_NOTHROW(work());
+        cudaGraph_t recorded = nullptr;
+        REQUIRE(cudaStreamEndCapture(s, &recorded) == cudaSuccess);
+        REQUIRE(cudaGraphInstantiate(&runnable_, recorded) == cudaSuccess);
+        cudaGraphDestroy(recorded);
+    }
+    graph(const graph&) = delete;
+    graph& operator=(const graph&) = delete;
+    ~graph() { cudaGraphExecDestroy(runnable_); }
+
+    void replay() const {
+        REQUIRE(cudaGraphLaunch(runnable_, stream_) == cudaSuccess);
+        REQUIRE(cudaStreamSynchronize(stream_) == cudaSuccess);
+    }
+
+private:
+    cudaStream_t stream_;
+    cudaGraphExec_t runnable_ = nullptr;
+};
+
+} // namespace
+
+TEST_CASE("an upload, a batch, a strided copy, a fill and temporary spans replay") {
+    const ferry::stream s;
+    const ferry::stream side;
+    constexpr int n = 400;
+    ferry::pinned_span<int> source(n);
+    ferry::pinned_span<int> out(2 * n);
+    ferry::device_span<int> d(n, s);
+    const graph g(s, [&] {
+        ferry::device_span<int> reversed(n, s);
+        ferry::pinned_span<int> relay(n, s);
+        ferry::batch b;
+        for (int i = 0; i < n; ++i) b.add(reversed.subspan(i, 1), d.subspan(n - 1 - i, 1));
+        side.wait(s);
+        ferry::fill(out, -1, side);
+        ferry::copy(relay, source, s);
+        ferry::copy(d, relay, s.native());
+        ferry::copy(b, s);
+        launch_add(reversed.on(s), 1, s);
+        s.wait(side);
+        ferry::copy(ferry::as_grid(out, {n}, {2}), reversed, s);
+    });
+    ferry::trim();
+    const ferry::device_span<int> bystander(n, 7, s);
+    const ferry::pinned_span<int> pinned_bystander(n, 7, s);
+    for (const int first : {10, 2000}) {
+        std::iota(source.begin(), source.end(), first);
+        g.replay();
+        CHECK(out[0] == first + n);
+        CHECK(out[1] == -1);
+        CHECK(out[2 * n - 2] == first + 1);
+    }
+    CHECK(all_equal(contents(bystander), 7));
+    CHECK(all_equal(pinned_bystander, 7));
+}
+
+TEST_CASE("a span made during a capture is freed when both it and the graph are gone") {
+    if (!in_own_process()) return;
+    const ferry::stream s;
+    ferry::device_span<int> escaped;
+    {
+        const graph g(s, [&] {
+            const ferry::device_span<int> temporary(MiB, 3, s);
+            escaped = temporary.clone(s);
+        });
+        ferry::trim();
+        CHECK(reserved(ferry::space::device) == 8 * MiB);
+        g.replay();
+    }
+    CHECK(escaped.read(MiB - 1) == 3);
+    escaped.reset();
+    for (int i = 0; i < 200 && reserved(ferry::space::device) != 0; ++i) {
+        std::this_thread::sleep_for(10ms); // the driver tells of the graph's end in its own time
+        ferry::trim();
+    }
+    CHECK(reserved(ferry::space::device) == 0);
+}
+
+TEST_CASE("what cannot be captured throws, and the capture stays valid") {
+    const ferry::stream s;
+    ferry::device_span<int> d(4, s);
+    std::vector<int> v(4);
+    ferry::batch with_plain;
+    with_plain.add(d, v);
+    const graph g(s, [&] {
+        CHECK_REFUSED(capture, "plain host memory", ferry::copy(d, v, s));
+        CHECK_REFUSED(capture, "plain host memory", ferry::copy(with_plain, s));
+        CHECK_REFUSED(capture, "default stream", ferry::fill(d, 1));
+        CHECK_REFUSED(capture, "still valid", s.synchronize());
+        CHECK_REFUSED(capture, "still valid", s.done());
+        CHECK_REFUSED(capture, "still valid", s.record().synchronize());
+        CHECK_REFUSED(capture, "host function", s.enqueue([] {}));
+        CHECK_REFUSED(capture, "reserve()", d.resize(1000, s));
+        ferry::fill(d, 6, s);
+    });
+    g.replay();
+    CHECK(all_equal(contents(d), 6));
+}
+
+TEST_CASE("spans are made and freed during a capture, on this thread and another") {
+    const ferry::stream s;
+    ferry::device_span<int> d(4, s);
+    ferry::device_span<int> older(4, s);
+    ferry::device_span<char> older_and_large(GiB, ferry::no_init, s);
+    ferry::pinned_span<int> older_pinned(4, s);
+    const auto churn = [] {
+        const ferry::stream mine = free_stream();
+        const ferry::device_span<int> plain(100, 1);
+        const ferry::pinned_span<int> pinned(2 * MiB);
+        const ferry::managed_span<int> managed(100);
+        ferry::device_span<int, ferry::growable_allocator<int>> growable(100);
+        const auto pooled = ferry::to_device(counting(MiB), mine);
+        CHECK(pooled.read(5, mine) == 6);
+        CHECK(in_use(ferry::space::device) > 0);
+    };
+    const graph g(s, [&] {
+        std::thread(churn).join();
+        churn();
+        older.reset();
+        older_and_large.reset();
+        older_pinned.reset();
+        ferry::trim();
+        ferry::fill(d, 6, s);
+    });
+    g.replay();
+    CHECK(all_equal(contents(d), 6));
+}
+
+TEST_CASE("an owner waits for work from before its stream began to capture") {
+    const ferry::stream s;
+    ferry::pinned_span<int> p(4);
+    hold held(s);
+    launch_add(p.on(s), 1, s);
+    const graph g(s, [&] {
+        held.release_soon();
+        CHECK(p[0] == 1);
+        ferry::fill(p, 2, s);
+    });
+    g.replay();
+    CHECK(p[0] == 2);
+}
+
+TEST_CASE("ferry's first use may fall in a capture") {
+    if (!in_own_process()) return;
+    cudaStream_t raw = nullptr;
+    void* memory = nullptr;
+    cudaStreamCreate(&raw);
+    cudaMallocHost(&memory, 2 * sizeof(double));
+    const graph g(raw, [&] {
+        std::thread([] { const ferry::device_span<int> elsewhere(4); }).join();
+        const ferry::stream s = ferry::stream::borrow(raw);
+        const ferry::device_span<double> temporary(2, 1.5, s);
+        ferry::copy(ferry::as_pinned(static_cast<double*>(memory), 2), temporary, raw);
+    });
+    g.replay();
+    CHECK(static_cast<double*>(memory)[1] == 1.5);
+}

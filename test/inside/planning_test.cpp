@@ -1,0 +1,144 @@
+// The pure parts, against brute force.
+
+#include "memory/shelf.hpp"
+#include "runtime/cores.hpp"
+#include "transfer/layout.hpp"
+#include "transfer/overlap.hpp"
+#include "transfer/route.hpp"
+
+#include <doctest/doctest.h>
+#include <unistd.h>
+
+#include <fstream>
+#include <random>
+#include <set>
+
+TEST_SUITE_BEGIN("planning");
+
+using namespace ferry::detail;
+using ferry::space;
+
+namespace {
+
+shape make(std::size_t width, std::initializer_list<axis> axes) {
+    shape rows(width);
+    for (const axis& a : axes) rows.push(a);
+    return rows;
+}
+
+shape any_shape(std::mt19937& random) {
+    shape rows(1 + random() % 4);
+    for (std::size_t rank = random() % 4; rank != 0; --rank) {
+        rows.push({1 + random() % 5, 1 + random() % 24, 1 + random() % 24});
+    }
+    return rows;
+}
+
+using byte_pairs = std::multiset<std::pair<std::size_t, std::size_t>>;
+
+void add_pairs(byte_pairs& pairs, const shape& rows, std::size_t dst = 0, std::size_t src = 0) {
+    const auto add_row = [&](std::size_t to, std::size_t from) {
+        for (std::size_t i = 0; i < rows.width; ++i) pairs.emplace(to + i, from + i);
+    };
+    for_each_offset(rows.axes(), add_row, dst, src);
+}
+
+} // namespace
+
+TEST_CASE("dense axes merge, in whatever order they come") {
+    CHECK(simplified(make(4, {{3, 4, 4}, {1, 99, 7}, {5, 12, 12}})).width == 60);
+    const shape face = simplified(make(8, {{500, 4000, 2'000'000}, {500, 8, 4000}}));
+    CHECK(face.rank == 1);
+    CHECK(face.axes()[0] == axis{250'000, 8, 4000});
+    CHECK(simplified(make(4, {{3, 16, 16}, {0, 4, 4}})).width == 0);
+}
+
+TEST_CASE("simplifying and tiling keep exactly the same bytes") {
+    std::mt19937 random(3);
+    for (int trial = 0; trial < 3000; ++trial) {
+        const shape rows = any_shape(random);
+        const std::size_t limit = 1 + random() % 40;
+        const tiling tiles(simplified(rows), limit);
+        byte_pairs whole;
+        byte_pairs in_tiles;
+        add_pairs(whole, rows);
+        for (std::size_t i = 0; i < tiles.size(); ++i) {
+            REQUIRE(tiles[i].rows.bytes() <= limit);
+            add_pairs(in_tiles, tiles[i].rows, tiles[i].dst_offset, tiles[i].src_offset);
+        }
+        REQUIRE(whole == in_tiles);
+    }
+}
+
+TEST_CASE("the overlap test is exact") {
+    std::mt19937 random(4);
+    const std::array<std::byte, 512> memory{};
+    int shared = 0;
+    for (int trial = 0; trial < 20'000; ++trial) {
+        const shape a = any_shape(random);
+        const shape b = any_shape(random);
+        const std::size_t a_start = random() % 60;
+        const std::size_t b_start = random() % 60;
+        byte_pairs a_bytes;
+        byte_pairs b_bytes;
+        add_pairs(a_bytes, a, a_start);
+        add_pairs(b_bytes, b, b_start);
+        const bool expected = std::ranges::any_of(a_bytes, [&](const auto& pair) {
+            const auto found = b_bytes.lower_bound({pair.first, 0});
+            return found != b_bytes.end() && found->first == pair.first;
+        });
+        REQUIRE(overlaps(&memory[a_start], a, &memory[b_start], b) == expected);
+        shared += expected ? 1 : 0;
+    }
+    CHECK(shared > 2000);
+    CHECK(shared < 18'000);
+}
+
+TEST_CASE("each kind of copy takes its route") {
+    const shape column = make(8, {{100'000, 2048, 8}});
+    const shape wide = make(1024, {{1000, 2048, 1024}});
+    CHECK(choose_route({space::device, space::host}, shape(0)) == route::none);
+    CHECK(choose_route({space::device, space::host}, shape(KiB)) == route::driver);
+    CHECK(choose_route({space::device, space::host}, make(8, {{10, 64, 8}})) == route::packed);
+    CHECK(choose_route({space::device, space::host}, shape(64 * MiB)) == route::staged);
+    CHECK(choose_route({space::host, space::device}, column) == route::staged);
+    CHECK(choose_route({space::device, space::pinned}, shape(GiB)) == route::driver);
+    CHECK(choose_route({space::device, space::pinned}, column) == route::kernel);
+    CHECK(choose_route({space::device, space::pinned}, wide) == route::driver);
+    CHECK(choose_route({space::device, space::device, true}, column) == route::driver);
+    CHECK(choose_route({space::pinned, space::pinned}, shape(KiB)) == route::host);
+    CHECK(choose_route({space::pinned, space::pinned, false, false, false}, shape(KiB)) == route::kernel);
+}
+
+TEST_CASE("size classes are in order, and waste under a quarter") {
+    CHECK(size_class(1).number == 0);
+    for (std::size_t bytes = size_class::smallest; bytes < size_class::largest;) {
+        const size_class mine(bytes);
+        const size_class next(bytes + 1);
+        REQUIRE(mine.bytes == bytes);
+        REQUIRE(next.number == mine.number + 1);
+        REQUIRE(next.bytes <= bytes + bytes / 4);
+        bytes = next.bytes;
+    }
+}
+
+TEST_CASE("the tightest cgroup limit on the way up counts") {
+    namespace fs = std::filesystem;
+    const fs::path root = fs::temp_directory_path() / ("ferry-cgroup-" + std::to_string(getpid()));
+    const auto write = [&](const fs::path& file, const char* content) {
+        fs::create_directories((root / file).parent_path());
+        std::ofstream(root / file) << content;
+    };
+    const auto limit = [&](const char* membership) {
+        write("self", membership);
+        return cgroup_core_limit(root / "self", root);
+    };
+    write("job/cpu.max", "450000 100000\n");
+    write("job/step/cpu.max", "max 100000\n");
+    write("cpu,cpuacct/old/cpu.cfs_quota_us", "50000\n");
+    write("cpu,cpuacct/old/cpu.cfs_period_us", "100000\n");
+    CHECK(limit("0::/job/step\n") == 4);
+    CHECK(limit("3:memory:/old\n2:cpu,cpuacct:/old\n") == 1);
+    CHECK(limit("0::/elsewhere\n") == 0);
+    fs::remove_all(root);
+}

@@ -1,0 +1,171 @@
+// Random strided copies and fills between every pair of spaces, by every route that can carry
+// them, against a plain nested loop. Whole buffers are compared, so every gap is a guard.
+
+#include "api/entry.hpp"
+#include "transfer/copy.hpp"
+
+#include <doctest/doctest.h>
+#include <ferry/ferry.hpp>
+
+#include <cstring>
+#include <map>
+#include <numeric>
+#include <random>
+
+TEST_SUITE_BEGIN("routes");
+
+using namespace ferry::detail;
+using ferry::copy_kind;
+using ferry::space;
+
+namespace {
+
+using bytes = std::vector<std::byte>;
+constexpr std::size_t buffer_bytes = 6 * MiB;
+constexpr std::size_t guard_bytes = 64;
+
+/// One buffer in each space.
+struct buffers {
+    ferry::host_span<std::byte> host{buffer_bytes};
+    ferry::pinned_span<std::byte> pinned{buffer_bytes};
+    ferry::device_span<std::byte> device{buffer_bytes};
+    ferry::managed_span<std::byte> managed{buffer_bytes};
+
+    region flat(space where, std::size_t size) {
+        const std::array all{describe(host.first(size)), describe(pinned.first(size)),
+                             describe(device.first(size)), describe(managed.first(size))};
+        return all[static_cast<std::size_t>(where)];
+    }
+};
+
+copy_kind kind_for(const region& dst, const region& src) {
+    using enum ferry::copy_kind;
+    if (dst.where == space::managed || src.where == space::managed) return automatic;
+    if (dst.where == space::device) return src.where == space::device ? device_to_device : host_to_device;
+    return src.where == space::device ? device_to_host : host_to_host;
+}
+
+void copy_flat(const region& dst, const region& src) { copy(kind_for(dst, src), dst, src, {}, {}); }
+
+/// A strided region, and the part of its buffer that matters.
+struct side {
+    region whole;
+    region grid;
+    std::size_t offset;
+};
+
+class trial {
+public:
+    explicit trial(std::mt19937& random) : random_(random) {
+        constexpr std::array<std::size_t, 8> sizes{1, 2, 3, 4, 8, 12, 16, 24};
+        shape_.element_size = sizes[below(sizes.size())];
+        shape_.rank = 1 + static_cast<int>(below(below(8) == 0 ? ferry::max_rank : 4));
+        // Mostly small. Now and then large enough for several chunks and threads.
+        std::size_t left = (below(12) == 0 ? 700 * KiB : 6 * KiB) / shape_.element_size;
+        for (int i = 0; i < shape_.rank; ++i) {
+            const std::size_t most = i + 1 == shape_.rank ? left : std::min<std::size_t>(left, 2 << below(7));
+            shape_.extents[i] = below(40) == 0 ? 0 : 1 + below(most);
+            left /= std::max<std::size_t>(shape_.extents[i], 1);
+        }
+    }
+
+    /// Lays the shape out with its axes in any order, and with or without gaps.
+    side lay_out(buffers& memory, space where) {
+        const std::size_t size = shape_.element_size;
+        const std::size_t unit = below(4) == 0 ? 1 : size; // of the gaps: foreign pitches are odd
+        std::vector<int> order(static_cast<std::size_t>(shape_.rank));
+        std::iota(order.rbegin(), order.rend(), 0);
+        if (below(3) == 0) std::ranges::shuffle(order, random_);
+        region grid = shape_;
+        std::size_t stride = size;
+        for (const int i : order) {
+            if (below(3) == 0 && stride * 2 < buffer_bytes / 8) {
+                stride += std::min(unit * (1 + below(5)), i == order[0] ? size : stride / 4 / unit * unit);
+            }
+            grid.strides[i] = stride;
+            stride *= std::max<std::size_t>(grid.extents[i], 1);
+        }
+        const std::size_t offset = guard_bytes + unit * below(4);
+        const region whole = memory.flat(where, offset + stride + guard_bytes);
+        grid.data = static_cast<const std::byte*>(whole.data) + offset;
+        grid.where = where;
+        return {whole, grid, offset};
+    }
+
+    bytes scramble(const side& target) {
+        bytes noise(target.whole.extents[0]);
+        std::uint32_t state = random_();
+        for (std::byte& b : noise) b = static_cast<std::byte>((state = state * 1664525 + 1013904223) >> 24);
+        copy_flat(target.whole, region_of(noise));
+        return noise;
+    }
+
+private:
+    std::size_t below(std::size_t n) { return random_() % n; }
+
+    std::mt19937& random_;
+    region shape_;
+};
+
+void nested_loop(std::byte* to, const region& dst, const std::byte* from, const region& src, int axis = 0) {
+    if (axis == dst.rank) return void(std::memcpy(to, from, dst.element_size));
+    for (std::size_t i = 0; i < dst.extents[axis]; ++i) {
+        nested_loop(to + i * dst.strides[axis], dst, from + i * src.strides[axis], src, axis + 1);
+    }
+}
+
+bool holds(const side& target, const bytes& expected) {
+    bytes got(expected.size());
+    copy_flat(region_of(got), target.whole);
+    return got == expected;
+}
+
+} // namespace
+
+TEST_CASE("every route copies what a nested loop does, and nothing else") {
+    const ferry::stream s;
+    buffers targets;
+    buffers sources;
+    std::mt19937 random(5);
+    std::map<route, int> taken;
+    for (int number = 0; number < 1600; ++number) {
+        CAPTURE(number);
+        trial t(random);
+        const side dst = t.lay_out(targets, static_cast<space>(number % 4));
+        const side src = t.lay_out(sources, static_cast<space>(number / 4 % 4));
+        const bytes source = t.scramble(src);
+        const job work = lower(kind_for(dst.grid, src.grid), dst.grid, src.grid);
+        using enum route;
+        for (const route way : {none, host, driver, kernel, packed, staged}) {
+            if (!can_take(way, situation_of(work), work.rows)) continue;
+            if (way == driver && work.rows.rows() > 2000) continue; // a call for each row, at worst
+            CAPTURE(name_of(way));
+            bytes expected = t.scramble(dst);
+            nested_loop(&expected[dst.offset], dst.grid, &source[src.offset], src.grid);
+            run_announced(work, number % 3 == 0 ? nullptr : line_of(s), way);
+            REQUIRE(holds(dst, expected));
+            ++taken[way];
+        }
+        REQUIRE(can_take(choose_route(situation_of(work), work.rows), situation_of(work), work.rows));
+        REQUIRE(holds(src, source));
+    }
+    for (const auto& [way, count] : taken) CHECK(count > 50);
+    CHECK(taken.size() == 6);
+}
+
+TEST_CASE("a fill writes what a nested loop does, and nothing else") {
+    const ferry::stream s;
+    buffers targets;
+    std::mt19937 random(6);
+    for (int number = 0; number < 800; ++number) {
+        CAPTURE(number);
+        trial t(random);
+        const side dst = t.lay_out(targets, static_cast<space>(number % 4));
+        bytes expected = t.scramble(dst);
+        bytes value(expected.begin(), expected.begin() + guard_bytes);
+        if (number % 5 == 0) std::ranges::fill(value, value[0]);
+        nested_loop(&expected[dst.offset], dst.grid, value.data(), region());
+        fill(dst.grid, value.data(), s, {});
+        REQUIRE(holds(dst, expected));
+    }
+}

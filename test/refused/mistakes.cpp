@@ -1,0 +1,49 @@
+// Each mistake must fail to compile, with the words that CMakeLists.txt expects. With no mistake
+// chosen, the file compiles.
+
+#include <gsl/span>
+
+#include <span>
+#include <string>
+#include <vector>
+
+import ferry;
+
+void mistake([[maybe_unused]] ferry::device_span<float>& d, [[maybe_unused]] std::vector<float>& v,
+             [[maybe_unused]] ferry::native_stream raw) {
+#if defined(copied_owner)
+    const ferry::device_span<float> second = d;
+#elif defined(different_elements)
+    ferry::copy(d, std::vector<double>(3));
+#elif defined(different_ranks)
+    ferry::copy(ferry::as_grid(d, {1, 1}), v);
+#elif defined(const_destination)
+    ferry::copy(std::as_const(v), d);
+#elif defined(temporary_destination)
+    ferry::copy(ferry::device_span<float>(3), v);
+#elif defined(temporary_filled)
+    ferry::fill(std::vector<float>(3), 1.0F);
+#elif defined(temporary_viewed)
+    (void)ferry::device_span<float>(3).first(1);
+#elif defined(temporary_in_batch)
+    ferry::batch().add(d, std::vector<float>(3));
+#elif defined(pointer_copied)
+    ferry::copy(d, v.data());
+#elif defined(nontrivial_owner)
+    const ferry::device_span<std::string> words(3);
+#elif defined(nontrivial_copy)
+    std::vector<std::string> words;
+    ferry::copy(words, words);
+#elif defined(indexed_device)
+    d[0] = 1;
+#elif defined(device_as_std_span)
+    const std::span<float> span(d);
+#elif defined(device_as_gsl_span)
+    const gsl::span<float> span(d);
+#elif defined(plain_in_kernel)
+    ferry::host_span<float> h(3);
+    h.on();
+#elif defined(raw_stream_as_value)
+    const ferry::device_span<bool> flags(3, raw);
+#endif
+}

@@ -1,0 +1,180 @@
+#include "support/prelude.hpp"
+
+TEST_SUITE_BEGIN("batch");
+
+TEST_CASE("a batch mixes kinds, types and shapes, and runs again") {
+    const ferry::stream s;
+    std::vector<int> plain = counting(5);
+    const std::string word = "abc";
+    std::vector<int> large = counting(MiB);
+    std::vector<int> back(5);
+    std::vector<int> host_only(5);
+    ferry::pinned_span<double> pinned(3, 1.5);
+    ferry::device_span<int> a(5);
+    ferry::device_span<int> big(MiB);
+    ferry::device_span<char> letters(4, '-');
+    ferry::managed_span<double> managed(3);
+    ferry::device_grid<int, 2> grid({5, 3});
+    const auto source = ferry::to_device({9, 8, 7, 6, 5});
+
+    ferry::batch b;
+    b.add(a, plain).add(letters.last(3), word).add(managed, pinned).add(big, large);
+    b.add(back, source).add(grid.slice(ferry::all, 1), plain).add(host_only, plain);
+    b.add(a.first(0), a.first(0));
+    CHECK(b.size() == 8);
+    CHECK(all_equal(contents(a), 0));
+
+    for (const bool on_stream : {true, false}) {
+        plain[4] = large[0] = on_stream ? 50 : 60;
+        back[0] = 0;
+        on_stream ? ferry::copy(b, s) : ferry::copy(b);
+        CHECK(back[0] == 9);
+        CHECK(host_only == plain);
+        CHECK(managed[2] == 1.5);
+        CHECK(contents(a) == plain);
+        CHECK(contents(big) == large);
+        CHECK(contents(grid.slice(ferry::all, 1)) == plain);
+        CHECK(std::ranges::equal(ferry::to_host(letters), std::string("-abc")));
+    }
+    b.clear();
+    ferry::copy(b, s);
+    CHECK(b.empty());
+}
+
+TEST_CASE_TEMPLATE("thousands of entries of any size and alignment land where they should", Other, ALL_OWNERS) {
+    using bytes = std::vector<unsigned char>;
+    using owner = ferry::owning_span<unsigned char, ferry::basic_allocator<unsigned char, Other::memory_space>>;
+    const ferry::stream s;
+    std::mt19937 random(2);
+    bytes noise(12 * MiB);
+    for (auto& byte : noise) byte = static_cast<unsigned char>(random() | 1);
+    owner from(noise.size());
+    owner back(noise.size());
+    ferry::device_span<unsigned char> d(noise.size());
+    ferry::copy(from, noise);
+
+    bytes expected(noise.size());
+    ferry::batch up;
+    ferry::batch down;
+    for (std::size_t at = 0; at + 64 * KiB < noise.size();) {
+        const std::size_t most = std::size_t{2} << random() % 16;
+        const std::size_t size = random() % most;
+        const std::size_t origin = random() % (noise.size() - size);
+        up.add(d.subspan(at, size), from.subspan(origin, size));
+        down.add(back.subspan(at, size), d.subspan(at, size));
+        std::copy_n(&noise[origin], size, &expected[at]);
+        at += size + random() % 5;
+    }
+    REQUIRE(up.size() > 1000);
+    ferry::copy(up, s);
+    ferry::copy(down, s);
+    CHECK(std::ranges::equal(ferry::to_host(back), expected));
+}
+
+TEST_CASE("a batch runs again, and is destroyed, while an earlier run is in flight") {
+    const ferry::stream s = free_stream();
+    std::vector<int> plain(1000, 1);
+    ferry::device_span<int> d(1000);
+    ferry::pinned_span<int> first(1000);
+    std::optional<ferry::batch> b(std::in_place);
+    for (int i = 0; i < 1000; ++i) b->add(d.subspan(i, 1), std::span(plain).subspan(i, 1));
+
+    hold held(s);
+    held.release_soon();
+    ferry::copy(*b, s);
+    ferry::copy(first, d, s);
+    std::ranges::fill(plain, 2);
+    ferry::copy(*b, s);
+    b.reset();
+    std::ranges::fill(plain, 3);
+    CHECK(all_equal(first, 1));
+    CHECK(all_equal(contents(d), 2));
+}
+
+TEST_CASE("a later run allocates nothing, and small plain sources go as one transfer") {
+    if (!in_own_process()) return;
+    faults::install();
+    const ferry::stream s;
+    const std::vector<int> plain = counting(1000);
+    ferry::device_span<int> d(1000);
+    ferry::batch b;
+    for (int i = 0; i < 1000; ++i) b.add(d.subspan(i, 1), std::span(plain).subspan(i, 1));
+    ferry::copy(b);
+    const auto allocations = [] { return faults::calls("allocate") + faults::calls("pool_allocate"); };
+    const std::size_t before = allocations();
+    const std::size_t copies = faults::calls("copy");
+    for (int run = 0; run < 5; ++run) ferry::copy(b);
+    CHECK(allocations() == before);
+    CHECK(faults::calls("copy") == copies);
+    CHECK(faults::calls("copy_pieces") == 6);
+
+    ferry::fill(d, 0);
+    faults::fail_always("copy_pieces", faults::kind::unsupported);
+    ferry::copy(b);
+    CHECK(contents(d) == plain);
+}
+
+TEST_CASE("an entry that writes what another touches is refused before a byte moves") {
+    ferry::device_span<int> x(8, 1);
+    ferry::device_span<int> y(8, 2);
+    ferry::device_span<int> z(8, 3);
+    ferry::batch reads;
+    reads.add(x, y).add(z.first(1), x.last(1));
+    CHECK_REFUSED(overlap, "that entry 1 (batch_test.cpp:", ferry::copy(reads));
+    ferry::batch writes;
+    writes.add(x.first(5), y.first(5)).add(x.last(4), z.first(4));
+    CHECK_REFUSED(overlap, "writes. A batch's entries are unordered", ferry::copy(writes));
+    CHECK(all_equal(contents(x), 1));
+    CHECK_REFUSED(size_mismatch, "batch::add", writes.add(x, y.first(1)).size());
+    CHECK(writes.size() == 2);
+
+    const auto columns = ferry::as_grid(x, {4, 2});
+    ferry::batch apart;
+    apart.add(columns.slice(ferry::all, 0), y.first(4)).add(columns.slice(ferry::all, 1), y.first(4));
+    ferry::copy(apart);
+    CHECK(all_equal(contents(x), 2));
+}
+
+TEST_CASE("a batch whose span is gone is refused, even if its address is in use again") {
+    const ferry::stream s;
+    const auto source = ferry::to_device({1, 2});
+    ferry::device_span<int> x(2, s);
+    ferry::batch b;
+    b.add(x, source);
+    auto moved = std::move(x);
+    ferry::copy(b, s);
+    CHECK(contents(moved) == counting(2));
+    moved.reset();
+    const ferry::device_span<int> next(2, s);
+    CHECK_REFUSED(misuse, "entry 0", ferry::copy(b, s));
+
+    ferry::host_span<int> plain(2);
+    b.clear();
+    b.add(plain, source);
+    plain.resize(100);
+    CHECK_REFUSED(misuse, "moved by a resize", ferry::copy(b));
+}
+
+TEST_CASE("an owner waits for a batch") {
+    const ferry::stream s = free_stream();
+    const ferry::device_span<int> d(4, 5);
+    ferry::pinned_span<int> y(4);
+    ferry::batch b;
+    b.add(y.first(2), d.first(2));
+    hold held(s);
+    ferry::copy(b, s);
+    held.release_soon();
+    CHECK(y[1] == 5);
+}
+
+TEST_CASE("a batch reaches several devices" * doctest::skip(!has_two_devices())) {
+    const ferry::stream s = free_stream();
+    const auto near = ferry::to_device({1, 2, 3, 4});
+    ferry::device_span<int> far(8, ferry::device_allocator<int>{1});
+    ferry::device_span<int> also_near(4);
+    ferry::batch b;
+    b.add(ferry::as_grid(far, {4}, {2}), near).add(also_near, near);
+    ferry::copy(b, s);
+    CHECK(contents(far) == std::vector{1, 0, 2, 0, 3, 0, 4, 0});
+    CHECK(contents(also_near) == counting(4));
+}

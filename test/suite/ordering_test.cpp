@@ -1,0 +1,253 @@
+// Rules 3, 4 and 6: what a call waits for, and what it does not.
+
+#include "support/prelude.hpp"
+
+TEST_SUITE_BEGIN("ordering");
+
+TEST_CASE("a vector may be overwritten on the line after its upload") {
+    const ferry::stream s = free_stream();
+    for (const std::size_t bytes : {KiB, 200 * KiB, 64 * MiB}) {
+        const std::vector<int> original = counting(bytes / sizeof(int));
+        ferry::device_span<int> d(original.size());
+        const auto upload_and_spoil = [&](std::span<int> source) {
+            std::ranges::copy(original, source.begin());
+            ferry::fill(d, 0);
+            hold held(s);
+            held.release_soon();
+            ferry::copy(d, source, s);
+            std::ranges::fill(source, -1);
+            CHECK(contents(d) == original);
+        };
+        std::vector<int> pageable(original.size());
+        ferry::pinned_span<int> locked(original.size());
+        upload_and_spoil(pageable);
+        upload_and_spoil(locked);
+    }
+}
+
+TEST_CASE("an upload sees what a host function before it wrote") {
+    const ferry::stream s;
+    const ferry::stream follower = free_stream();
+    for (const std::size_t n : {10UL, 40'000UL, 1'000'000UL}) {
+        std::vector<int> v(n);
+        ferry::device_span<int> d(n);
+        const auto write_later = [&](int value) {
+            s.enqueue([&v, value] {
+                std::this_thread::sleep_for(30ms);
+                std::ranges::fill(v, value);
+            });
+        };
+        write_later(1);
+        ferry::copy(d, v, s);
+        CHECK(all_equal(contents(d), 1));
+        write_later(2);
+        follower.wait(s);
+        ferry::copy(d, v, follower);
+        CHECK(all_equal(contents(d), 2));
+        write_later(3);
+        ferry::copy(d, v);
+        CHECK(all_equal(contents(d), 3));
+        write_later(4);
+        CHECK(all_equal(contents(v), 4));
+    }
+}
+
+TEST_CASE_TEMPLATE("an owner waits for a download before the host reads it", Owner,
+                   ferry::pinned_span<int>, ferry::managed_span<int>) {
+    const ferry::stream s = free_stream();
+    const ferry::device_span<int> d(100, 7);
+    const std::vector<std::function<int(Owner&)>> reads{
+        [](Owner& y) { return y[0]; }, [](Owner& y) { return *y.begin(); },
+        [](Owner& y) { return *y.data(); }, [](Owner& y) { return y.view()[0]; },
+        [](Owner& y) { return std::span<const int>(y)[0]; }};
+    bool pooled = false;
+    for (const auto& read : reads) {
+        pooled = !pooled;
+        Owner y = pooled ? Owner(100, s) : Owner(100);
+        hold held(s);
+        ferry::copy(y.first(50), d.first(50), s);
+        held.release_soon();
+        CHECK(read(y) == 7);
+    }
+}
+
+TEST_CASE("an owner waits for a declared kernel, and a view does not") {
+    const ferry::stream s = free_stream();
+    ferry::pinned_span<int> x(4, 1);
+    const auto view = x.view();
+    hold held(s);
+    launch_add(x.on(s), 1, s);
+    CHECK(x.first(2).size() == 2);
+    CHECK(view[0] == 1);
+    held.release_soon();
+    CHECK(x[0] == 2);
+}
+
+TEST_CASE("an owner waits for its own copy only, so two of them make a double buffer") {
+    const ferry::stream s = free_stream();
+    ferry::pinned_span<int> a(4, 1);
+    ferry::pinned_span<int> b(4, 2);
+    ferry::device_span<int> d(4);
+    ferry::copy(d, a, s);
+    const hold held(s);
+    ferry::copy(d, b, s);
+    a[0] = 3;
+    CHECK_FALSE(s.done());
+}
+
+TEST_CASE("calls on a stream do not wait for it") {
+    const ferry::stream s = free_stream();
+    ferry::pinned_span<int> p(64, 1);
+    ferry::pinned_span<int> q(64);
+    ferry::device_grid<double, 2> g({32, 32});
+    ferry::device_grid<double, 2> t({32, 32});
+    hold held(s);
+    {
+        ferry::device_span<int> d(64, 9, s);
+        ferry::copy(q, p, s);
+        ferry::fill(p, 5, s);
+        ferry::copy(d, q, s);
+        d.resize(1000, s);
+        ferry::copy(t, g.transposed(), s);
+        ferry::copy(p.first(32), d.first(32), s);
+    }
+    CHECK_FALSE(s.done());
+    held.release();
+    CHECK(p[0] == 1);
+    CHECK(p[32] == 5);
+}
+
+TEST_CASE("a call with no stream is done on return, for any stream") {
+    const ferry::stream s = free_stream();
+    constexpr std::size_t n = 16 * MiB;
+    ferry::pinned_span<int> tail(1, -1);
+    ferry::device_span<int> d(n, 3);
+    ferry::copy(tail, ferry::device_view<int>(d.data() + n - 1, 1), s);
+    CHECK(tail[0] == 3);
+
+    const ferry::stream blocking;
+    hold held(blocking); // the default stream, and so the upload, comes after this
+    held.release_soon();
+    ferry::copy(d.last(1), std::vector{4});
+    CHECK(held.released());
+    ferry::copy(tail, d.last(1), s);
+    CHECK(tail[0] == 4);
+}
+
+TEST_CASE("a call with no stream comes after work on its operands") {
+    const ferry::stream s = free_stream();
+    ferry::device_span<int> d(4, 1);
+    SUBCASE("a declared kernel") {
+        hold held(s);
+        launch_add(d.on(s), 1, s);
+        held.release_soon();
+        CHECK(all_equal(contents(d), 2));
+    }
+    SUBCASE("a kernel declared on a view") {
+        hold held(s);
+        launch_add(d.last(2).on(s), 1, s);
+        held.release_soon();
+        CHECK(d.read(3) == 2);
+    }
+    SUBCASE("a fill, even if the copy is empty") {
+        hold held(s);
+        ferry::fill(d, 5, s);
+        held.release_soon();
+        ferry::copy(d.first(0), d.first(0));
+        CHECK(held.released());
+    }
+}
+
+TEST_CASE("a call with no stream does not wait for unrelated work") {
+    const ferry::stream s = free_stream();
+    ferry::device_span<int> d(MiB);
+    ferry::device_span<int> e(MiB);
+    std::vector<int> v = counting(MiB);
+    ferry::copy(e, d, s);
+    s.synchronize();
+    const hold held(s);
+    ferry::copy(d, v);
+    ferry::copy(v, e);
+    CHECK_FALSE(s.done());
+    CHECK(all_equal(v, 0));
+}
+
+TEST_CASE("another stream comes after a span's initialisation") {
+    const ferry::stream a = free_stream();
+    const ferry::stream b = free_stream();
+    ferry::pinned_span<int> by_copy(64, -1);
+    ferry::pinned_span<int> by_kernel(64, -1);
+    std::array dirt{ferry::device_span<int>(64, 99, a), ferry::device_span<int>(64, 99, a)};
+    a.synchronize();
+    dirt = {};
+
+    hold held(a);
+    const ferry::device_span<int> x(64, a);
+    const ferry::device_span<int> y(64, a);
+    SUBCASE("in a copy") {
+        ferry::copy(by_copy, x, b);
+        held.release_soon();
+        CHECK(all_equal(by_copy, 0));
+    }
+    SUBCASE("in a kernel") {
+        launch_copy(by_kernel.on(b), y.on(b), b);
+        held.release_soon();
+        CHECK(all_equal(by_kernel, 0));
+    }
+}
+
+TEST_CASE("resizing keeps what a kernel on another stream is still writing") {
+    const ferry::stream a = free_stream();
+    const ferry::stream b = free_stream();
+    const auto check = [&](ferry::device_span<int> x, const auto&... on) {
+        hold held(b);
+        launch_add(x.on(b), 1, b);
+        held.release_soon();
+        x.resize(100'000, on...);
+        CHECK(contents(x.first(4)) == std::vector(4, 2));
+    };
+    check({4, 1});
+    check({4, 1, a});
+    check({4, 1, a}, a);
+}
+
+TEST_CASE("const use of an owner from several threads is safe") {
+    const ferry::stream s = free_stream();
+    ferry::pinned_span<int> y(64);
+    hold held(s);
+    ferry::fill(y, 6, s);
+    held.release_soon();
+    std::vector<std::future<int>> sums;
+    for (int i = 0; i < 4; ++i) {
+        sums.push_back(std::async(std::launch::async, [&shared = std::as_const(y)] {
+            return shared[0] + ferry::to_device(shared, free_stream()).read(1);
+        }));
+    }
+    for (auto& sum : sums) CHECK(sum.get() == 12);
+}
+
+TEST_CASE_TEMPLATE("a mirror gives the kernel's result in either mode", Mode, ferry::separate,
+                   ferry::zero_copy) {
+    const ferry::stream s = free_stream();
+    ferry::mirror<int, Mode> m(4, 1, s);
+    CHECK((m.device().data() == m.host().data()) == std::same_as<Mode, ferry::zero_copy>);
+    m.host()[0] = 5;
+    m.upload(s);
+    {
+        hold held(s);
+        launch_add(m.device(), 1, s); // not declared: only the download makes the host wait
+        m.download(s);
+        held.release_soon();
+        CHECK(contents(std::span(m.host())) == std::vector{6, 2, 2, 2});
+    }
+    m.resize(6, 9, s);
+    m.host()[5] = 0;
+    m.upload(5, 1, s);
+    launch_add(m.on(s), 1, s);
+    m.download();
+    CHECK(contents(m.host()) == std::vector{7, 3, 3, 3, 10, 1});
+    CHECK_REFUSED(out_of_range, "offset 5", m.download(5, 2));
+    CHECK_THROWS_AS(m.resize(1ULL << 46), ferry::out_of_memory);
+    CHECK(m.size() == 6);
+    CHECK(m.device().size() == 6);
+}

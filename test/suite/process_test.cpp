@@ -1,0 +1,134 @@
+// Start-up, settings, exit and fork.
+
+#include <sched.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <ctime>
+#include <fstream>
+
+#include "support/prelude.hpp"
+
+TEST_SUITE_BEGIN("process");
+
+namespace {
+
+ferry::stream* global_stream() {
+    static ferry::stream s;
+    return &s;
+}
+ferry::device_span<int> global_device;
+ferry::device_span<int> global_pooled;
+ferry::pinned_span<int> global_pinned;
+ferry::host_span<int> global_host;
+
+bool driver_is_loaded() {
+    std::ifstream maps("/proc/self/maps");
+    for (std::string line; std::getline(maps, line);) {
+        if (line.find("libcuda.so") != std::string::npos) return true;
+    }
+    return false;
+}
+
+} // namespace
+
+TEST_CASE("global spans assigned in main are destroyed in silence") {
+    if (!in_own_process()) return;
+    global_device = ferry::to_device(counting(4 * MiB));
+    global_pooled = global_device.clone(*global_stream());
+    global_pinned = ferry::pinned_span<int>(4 * MiB, *global_stream());
+    ferry::copy(global_pinned, global_pooled, *global_stream());
+    global_host = ferry::to_host(global_device);
+    CHECK(global_host[0] == 1);
+}
+
+TEST_CASE("a forked child gets a clear error and exits, and its parent goes on" *
+          doctest::skip(under_sanitizer())) {
+    if (!in_own_process()) return;
+    const std::vector<int> values = counting(4 * MiB);
+    global_device = ferry::to_device(values, *global_stream());
+    global_pinned = ferry::pinned_span<int>(4 * MiB, 1);
+    const pid_t child = fork();
+    if (child == 0) {
+        const std::string message = refusal(ferry::errc::misuse, [] { return ferry::device_span<int>(1); });
+        const bool host_works = std::ranges::equal(ferry::to_host(values), values);
+        global_device.reset();
+        std::exit(message.find("forked") != std::string::npos && host_works ? 0 : 1); // NOLINT
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    CHECK(status == 0);
+    global_pinned[0] = 2;
+    CHECK(ferry::to_device(global_pinned).read(0) == 2);
+    CHECK(contents(global_device) == values);
+}
+
+TEST_CASE("plain host spans need no driver") {
+    if (!in_own_process()) return;
+    ferry::host_span<int> x(4 * MiB, 1);
+    x.resize(5 * MiB, 1);
+    CHECK(all_equal(ferry::to_host(x), 1));
+    CHECK(in_use(ferry::space::device) == 0);
+    CHECK_FALSE(driver_is_loaded());
+    CHECK_NOTHROW(ferry::use_backend(" CPU "));
+    CHECK(ferry::backend_name() == "cpu");
+}
+
+TEST_CASE("copy threads start on first need, and sleep when idle") {
+    if (!in_own_process()) return;
+    const std::size_t before = process_status("Threads");
+    ferry::host_span<int> x(8 * MiB, ferry::no_init);
+    ferry::fill(x.first(100), 1);
+    CHECK(process_status("Threads") == before);
+    ferry::fill(x, 1);
+    std::this_thread::sleep_for(50ms);
+    const std::clock_t used = std::clock();
+    std::this_thread::sleep_for(200ms);
+    CHECK(std::clock() - used < CLOCKS_PER_SEC / 20);
+}
+
+TEST_CASE("a process bound to one core starts no copy threads") {
+    if (!in_own_process()) return;
+    cpu_set_t one{};
+    CPU_SET(sched_getcpu(), &one);
+    REQUIRE(sched_setaffinity(0, sizeof one, &one) == 0);
+    const std::size_t before = process_status("Threads");
+    CHECK(all_equal(ferry::to_host(ferry::host_span<int>(8 * MiB, 1)), 1));
+    CHECK(process_status("Threads") == before);
+}
+
+TEST_CASE("with no GPU the GPU back end throws, and names the way out" *
+          doctest::skip(std::string(FERRY_BUILT_BACKEND) != "cuda")) {
+    if (!in_own_process({"FERRY_BACKEND=cuda", "CUDA_VISIBLE_DEVICES="})) return;
+    CHECK_FALSE(ferry::gpu_available());
+    CHECK_REFUSED(no_device, "FERRY_BACKEND=cpu", ferry::device_span<int>(1));
+    CHECK_REFUSED(no_device, "process_test.cpp", ferry::stream());
+    ferry::use_backend("cpu");
+    CHECK(ferry::to_device({5}).read(0) == 5);
+    CHECK_REFUSED(misuse, "already in use", ferry::use_backend("cuda"));
+}
+
+TEST_CASE("settings are read as people type them") {
+    if (!in_own_process({"FERRY_BACKEND= \"Cpu\" ", "FERRY_CPU_DEVICES= 3", "FERRY_CPU_MEMORY=1.5 MiB",
+                         "FERRY_CHECK=Off", "FERRY_SYNC=", "FERRY_PROFILE=no\r"})) {
+        return;
+    }
+    CHECK(ferry::device_count() == 3);
+    CHECK_NOTHROW(ferry::device_span<char>(1536 * KiB));
+    CHECK_THROWS_AS(ferry::device_span<char>(1536 * KiB + 1), ferry::out_of_memory);
+}
+
+TEST_CASE("a bad setting is an error that lists the good values") {
+    if (!in_own_process()) return;
+    const auto with = [](const char* name, const char* value) {
+        setenv(name, value, 1); // NOLINT(concurrency-mt-unsafe)
+        const std::string message = refusal(ferry::errc::misuse, [] { return ferry::stream(); });
+        unsetenv(name); // NOLINT(concurrency-mt-unsafe)
+        return message;
+    };
+    CHECK_SAYS(with("FERRY_CHECK", "2"), "FERRY_CHECK is \"2\". Use 1, on, true or yes; or 0");
+    CHECK_SAYS(with("FERRY_BACKEND", "metal"), "cpu: this build has no other");
+    for (const char* bad : {"0", "-1", "two", "1.5", "65"}) CHECK_SAYS(with("FERRY_CPU_DEVICES", bad), "from 1 to 64");
+    for (const char* bad : {"0", "lots", "1,5G", "-1M", "nan", "1e30"}) CHECK_SAYS(with("FERRY_CPU_MEMORY", bad), "512M");
+}

@@ -1,0 +1,32 @@
+#pragma once
+
+// Stands between ferry and its back end, to count calls and to make them fail.
+// Only for a test in a process of its own.
+
+#include <cstddef>
+#include <string>
+
+namespace faults {
+
+enum class kind : unsigned char { failure, out_of_memory, device_fault, unsupported };
+
+/// Opens the back end, and steps in.
+void install();
+
+/// Makes the nth call from now fail once, counting from 0: any call, or those of one name.
+void fail_once(std::size_t nth, kind how, const std::string& name = {});
+/// Makes every call of this name fail.
+void fail_always(const std::string& name, kind how);
+/// Ends all failing. True if a call did fail.
+bool disarm();
+
+/// The calls so far: all, or those of one name.
+std::size_t calls(const std::string& name = {});
+/// Those made on a thread while it was running a host function.
+std::size_t calls_from_host_functions();
+/// Allocations, mappings, address ranges and locked ranges that have not been given back.
+std::ptrdiff_t memory_outstanding();
+/// The kind that the driver's last flat copy was given.
+int last_copy_kind();
+
+} // namespace faults

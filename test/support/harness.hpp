@@ -1,0 +1,66 @@
+#pragma once
+
+// What the tests need that has nothing to do with ferry's types.
+
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <cstring>
+#include <functional>
+#include <future>
+#include <memory>
+#include <numeric>
+#include <optional>
+#include <random>
+#include <span>
+#include <string>
+#include <thread>
+#include <utility>
+#include <vector>
+
+using namespace std::chrono_literals;
+
+inline constexpr std::size_t KiB = 1024;
+inline constexpr std::size_t MiB = 1024 * KiB;
+inline constexpr std::size_t GiB = 1024 * MiB;
+
+// For doctest::skip. None of them starts a back end in a process of its own.
+bool on_cpu();
+bool on_cuda();
+bool has_two_devices();
+bool under_sanitizer();
+
+/// From the environment, for the long runs.
+std::size_t setting(const char* name, std::size_t otherwise);
+
+/// How this test case ended in a process of its own.
+struct rerun_result {
+    int status;
+    std::string output;
+};
+
+/// Runs the current test case again in a new process, with more environment variables. There it
+/// returns nothing, and the test goes on.
+std::optional<rerun_result> rerun(const std::vector<std::string>& environment = {});
+
+/// True in the new process. The old one checks that it passed in silence, and gets false.
+bool in_own_process(const std::vector<std::string>& environment = {});
+
+/// first, first + 1, and so on.
+inline std::vector<int> counting(std::size_t n, int first = 1) {
+    std::vector<int> values(n);
+    std::iota(values.begin(), values.end(), first);
+    return values;
+}
+
+template <class Range, class T> bool all_equal(const Range& range, const T& value) {
+    return !std::ranges::empty(range) &&
+           std::ranges::all_of(range, [&](const auto& x) { return x == value; });
+}
+
+/// A line such as "VmRSS" or "Threads" of /proc/self/status.
+std::size_t process_status(const std::string& key);

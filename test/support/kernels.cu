@@ -1,0 +1,126 @@
+#include <ferry/ferry.hpp>
+
+#include <atomic>
+#include <chrono>
+#include <memory>
+#include <thread>
+
+#include "launch.hpp"
+#include "support/kernels.hpp"
+
+namespace {
+
+using namespace std::chrono_literals;
+constexpr std::chrono::nanoseconds longest_hold = 10s;
+
+struct add {
+    ferry::device_view<int> values;
+    int amount;
+    FERRY_HOST_DEVICE void operator()(std::size_t i) const { values[i] += amount; }
+};
+
+struct assign {
+    ferry::device_view<int> dst;
+    ferry::device_view<const int> src;
+    FERRY_HOST_DEVICE void operator()(std::size_t i) const { dst[i] = src[i]; }
+};
+
+struct number {
+    ferry::device_grid_view<int, 2> grid;
+    FERRY_HOST_DEVICE void operator()(std::size_t i) const {
+        const auto row = grid.slice(i, ferry::all);
+        for (std::size_t j = 0; j < row.extent(0); ++j) row(j) = static_cast<int>(100 * i + j);
+    }
+};
+
+struct poke {
+    ferry::device_view<int> values;
+    std::size_t index;
+    FERRY_HOST_DEVICE void operator()(std::size_t /*i*/) const { values[index] = 1; }
+};
+
+#ifdef __CUDACC__
+__global__ void spin(const volatile int* flag, long long nanoseconds) {
+    for (const long long start = clock64(); *flag == 0 && clock64() - start < 2 * nanoseconds;) {}
+}
+
+/// A flag that a kernel can watch. It is never freed, since freeing would wait for the device.
+int* mapped_flag() {
+    constexpr int count = 4096;
+    static int* const flags = [] {
+        // A kernel's first launch waits for the device, so it must not come during a hold.
+        cudaFuncAttributes unused{};
+        cudaFuncGetAttributes(&unused, for_each_index<add>);
+        cudaFuncGetAttributes(&unused, for_each_index<assign>);
+        cudaFuncGetAttributes(&unused, for_each_index<number>);
+        void* memory = nullptr;
+        cudaHostAlloc(&memory, count * sizeof(int), cudaHostAllocPortable);
+        return static_cast<int*>(memory);
+    }();
+    static std::atomic<int> next = 0;
+    int* const flag = flags + next++ % count;
+    *flag = 0;
+    return flag;
+}
+#endif
+
+} // namespace
+
+void launch_add(ferry::device_view<int> values, int amount, const ferry::stream& s) {
+    launch(values.size(), s, add{values, amount});
+}
+
+void launch_copy(ferry::device_view<int> dst, ferry::device_view<const int> src,
+                 const ferry::stream& s) {
+    launch(dst.size(), s, assign{dst, src});
+}
+
+void launch_number(ferry::device_grid_view<int, 2> grid, const ferry::stream& s) {
+    launch(grid.extent(0), s, number{grid});
+}
+
+void launch_poke(ferry::device_view<int> values, std::size_t index, const ferry::stream& s) {
+    launch(1, s, poke{values, index});
+}
+
+ferry::device_span<int> make_in_included_file(int n, int value) { return {n, value}; }
+
+struct hold::state {
+    int own = 0;
+    int* flag = &own;
+    std::thread timer;
+
+    [[nodiscard]] std::atomic_ref<int> released() const { return std::atomic_ref(*flag); }
+};
+
+hold::hold(const ferry::stream& s) : state_(std::make_shared<state>()) {
+#ifdef __CUDACC__
+    if (ferry::backend_name() == "cuda") {
+        state_->flag = mapped_flag();
+        spin<<<1, 1, 0, s>>>(state_->flag, longest_hold.count());
+        return;
+    }
+#endif
+    s.enqueue([mine = state_] {
+        const auto give_up = std::chrono::steady_clock::now() + longest_hold;
+        while (mine->released() == 0 && std::chrono::steady_clock::now() < give_up) {
+            std::this_thread::sleep_for(100us);
+        }
+    });
+}
+
+hold::~hold() {
+    if (state_->timer.joinable()) state_->timer.join();
+    release();
+}
+
+void hold::release() { state_->released() = 1; }
+
+void hold::release_soon() {
+    state_->timer = std::thread([this] {
+        std::this_thread::sleep_for(100ms);
+        release();
+    });
+}
+
+bool hold::released() const { return state_->released() != 0; }

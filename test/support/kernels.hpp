@@ -1,0 +1,33 @@
+#pragma once
+
+// The tests' kernels. On the cpu back end they are host functions. Include ferry before this.
+
+/// Adds `amount` to each element.
+void launch_add(ferry::device_view<int> values, int amount, const ferry::stream& s);
+void launch_copy(ferry::device_view<int> dst, ferry::device_view<const int> src,
+                 const ferry::stream& s);
+/// Sets element (i, j) to 100 i + j.
+void launch_number(ferry::device_grid_view<int, 2> grid, const ferry::stream& s);
+/// Writes element `index`, unchecked but for a checked build.
+void launch_poke(ferry::device_view<int> values, std::size_t index, const ferry::stream& s);
+
+/// Made in a file that includes ferry, for one that imports it.
+ferry::device_span<int> make_in_included_file(int n, int value);
+
+/// Keeps a stream from running its later work until released, or for ten seconds at most.
+class hold {
+public:
+    explicit hold(const ferry::stream& s);
+    hold(const hold&) = delete;
+    hold& operator=(const hold&) = delete;
+    ~hold();
+
+    void release();
+    /// From another thread, so that this one can make a call that ought to wait.
+    void release_soon();
+    [[nodiscard]] bool released() const;
+
+private:
+    struct state;
+    std::shared_ptr<state> state_;
+};

@@ -1,0 +1,93 @@
+#define DOCTEST_CONFIG_IMPLEMENT
+#include "support/harness.hpp"
+
+#include <ferry/system.hpp>
+
+#include <sys/wait.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <regex>
+
+// NOLINTBEGIN(concurrency-mt-unsafe)
+namespace {
+
+constexpr int skipped_status = 77; // ctest is told so
+constexpr const char* child_flag = "FERRY_TEST_CHILD";
+
+bool is_child() { return std::getenv(child_flag) != nullptr; }
+bool child_found_its_test = false;
+
+std::string backend() {
+    setenv("FERRY_CPU_DEVICES", "2", 0);
+    const char* const chosen = std::getenv("FERRY_BACKEND");
+    return chosen != nullptr ? chosen : FERRY_BUILT_BACKEND;
+}
+
+std::string shell_word(const std::string& word) {
+    return "'" + std::regex_replace(word, std::regex("'"), "'\\''") + "'";
+}
+
+} // namespace
+
+bool on_cpu() { return backend() == "cpu"; }
+bool on_cuda() { return backend() == "cuda"; }
+
+bool has_two_devices() {
+    return on_cpu() || (!is_child() && ferry::gpu_available() && ferry::device_count() > 1);
+}
+
+bool under_sanitizer() { return FERRY_SANITIZED; }
+
+std::size_t setting(const char* name, std::size_t otherwise) {
+    const char* const value = std::getenv(name);
+    return value != nullptr ? std::stoull(value) : otherwise;
+}
+
+std::optional<rerun_result> rerun(const std::vector<std::string>& environment) {
+    if (is_child()) {
+        child_found_its_test = true;
+        return std::nullopt;
+    }
+    const std::string name = doctest::getContextOptions()->currentTest->m_name;
+    std::string command = std::string("timeout 300 env ") + child_flag + "=1";
+    for (const std::string& variable : environment) command += " " + shell_word(variable);
+    command += " " + shell_word(std::filesystem::read_symlink("/proc/self/exe")) + " --minimal " +
+               shell_word("--test-case=" + std::regex_replace(name, std::regex(","), "\\,")) + " 2>&1";
+
+    FILE* const pipe = popen(command.c_str(), "r"); // NOLINT(bugprone-command-processor)
+    REQUIRE(pipe != nullptr);
+    std::string output;
+    for (int c = 0; (c = std::fgetc(pipe)) != EOF;) output += static_cast<char>(c);
+    const int status = pclose(pipe);
+    return rerun_result{WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), output};
+}
+
+bool in_own_process(const std::vector<std::string>& environment) {
+    const auto child = rerun(environment);
+    if (!child) return true;
+    CHECK(child->status == 0);
+    CHECK(child->output == "");
+    return false;
+}
+
+std::size_t process_status(const std::string& key) {
+    std::ifstream status("/proc/self/status");
+    for (std::string line; std::getline(status, line);) {
+        if (line.starts_with(key + ":")) return std::stoull(line.substr(key.size() + 1));
+    }
+    FAIL("no such line: ", key);
+    return 0;
+}
+
+int main(int argc, char** argv) {
+    if (!on_cpu() && !is_child() && !ferry::gpu_available()) {
+        std::puts("skipped: there is no GPU");
+        return skipped_status;
+    }
+    const int status = doctest::Context(argc, argv).run();
+    return is_child() && !child_found_its_test ? 2 : status;
+}
+// NOLINTEND(concurrency-mt-unsafe)
