@@ -4,7 +4,7 @@ if(NOT FERRY_BACKEND STREQUAL "cuda")
 endif()
 
 ferry_program(ferry-bench
-  allocation.cpp batched.cu batches.cpp compile.cpp flat.cpp harness.cpp main.cpp random_jobs.cpp
+  allocation.cpp baselines.cu batches.cpp compile.cpp flat.cpp harness.cpp main.cpp random_jobs.cpp
   shaped.cpp)
 target_link_libraries(ferry-bench PRIVATE CUDA::cudart_static)
 target_compile_definitions(ferry-bench PRIVATE

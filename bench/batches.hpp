@@ -1,6 +1,6 @@
 #pragma once
 
-#include "batched.hpp"
+#include "baselines.hpp"
 
 #include "harness.hpp"
 
@@ -11,10 +11,10 @@ struct part {
     std::size_t size;
 };
 
-/// Times a batch beside the fastest of CUDA's ways. With `once`, building it is timed too, and the
-/// baselines are those that need no preparing either.
+/// Times a batch beside the fastest of CUDA's ways. With `once`, building it is timed too.
+/// CUB, whose tables are prepared and freed outside the timing, competes only if `with_cub`.
 template <class Dst, class Src>
-timing beside_best_batch(Dst& dst, Src& src, const std::vector<part>& parts, bool once, double seconds) {
+timing beside_best_batch(Dst& dst, Src& src, const std::vector<part>& parts, bool once, bool with_cub, double seconds) {
     const ferry::stream s;
     copy_list list;
     for (const part& p : parts) {
@@ -34,7 +34,7 @@ timing beside_best_batch(Dst& dst, Src& src, const std::vector<part>& parts, boo
     ours();
     const auto got = ferry::to_host(dst);
     timing best{1, 1e9};
-    for (const auto& way : batch_baselines(list, ferry::device_memory<Dst> && ferry::device_memory<Src> && !once, s)) {
+    for (const auto& way : batch_baselines(list, ferry::device_memory<Dst> && ferry::device_memory<Src> && with_cub, s)) {
         ferry::fill(dst, std::byte{0});
         const action theirs = queued(1, s, [&] { cuda(way()); });
         theirs();

@@ -15,7 +15,9 @@ timing beside_driver(Dst& dst, const Src& src, const ferry::stream& s, double se
     void* const to = dst.data();
     const void* const from = src.data();
     const std::size_t size = src.size();
-    const auto ours = queued(1, s, [&] { ferry::copy(dst, src, s); });
+    // A copy into plain memory is complete on return.
+    const action once = [&] { ferry::copy(dst, src, s); };
+    const action ours = std::same_as<Dst, bytes> ? once : queued(1, s, once);
     const auto theirs = queued(1, s, [&, raw = s.native()] { cuda(cudaMemcpyAsync(to, from, size, cudaMemcpyDefault, raw)); });
     const timing t = compare(ours, theirs, seconds, between);
     ferry::fill(dst, std::byte{0});

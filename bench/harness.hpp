@@ -94,7 +94,13 @@ void wide_rows(results& out);
 void transpose(results& out);
 void batch(results& out);
 void compile(results& out);
-void random_jobs(results& out, unsigned seed);
+
+struct random_options {
+    unsigned seed = 0;
+    unsigned threads = 1; ///< That run each job at once, each on its own stream and memory.
+    bool busy = false;    ///< Whether a kernel runs on another stream throughout.
+};
+void random_jobs(results& out, const random_options& options);
 
 import ferry;
 

@@ -1,6 +1,5 @@
 #include <charconv>
 #include <cstdio>
-#include <optional>
 #include <string_view>
 
 #include "harness.hpp"
@@ -25,37 +24,57 @@ const std::vector<row> rows{
 struct options {
     bool json = false;
     std::vector<row> chosen;
-    std::optional<unsigned> seed;
+    bool random = false;
+    random_options drawn;
 };
 
 [[noreturn]] void usage(const std::string& problem) {
     std::string names;
     for (const row& r : rows) names += " " + std::string(r.name);
-    throw std::invalid_argument(problem + "usage: ferry-bench [--json] [--row NAME]... [--seed N]\nrows:" + names);
+    throw std::invalid_argument(problem + "usage: ferry-bench [--json] [--row NAME]... [--seed N [--threads N] [--busy]]\nrows:" + names);
+}
+
+unsigned number(const std::string& value, unsigned least, unsigned most) {
+    const char* const end = value.data() + value.size();
+    unsigned n = 0;
+    const auto parsed = std::from_chars(value.data(), end, n);
+    if (parsed.ec != std::errc() || parsed.ptr != end || n < least || n > most) {
+        usage(value + " is no whole number from " + std::to_string(least) + " to " + std::to_string(most) + "\n");
+    }
+    return n;
+}
+
+row named(const std::string& name) {
+    const auto found = std::ranges::find(rows, name, &row::name);
+    if (found == rows.end()) usage("there is no row " + name + "\n");
+    return *found;
 }
 
 options parse(std::span<char*> words) {
     options result;
     for (std::size_t i = 0; i < words.size(); ++i) {
         const std::string word = words[i];
+        const auto value = [&]() -> std::string {
+            if (++i == words.size()) usage(word + " needs a value\n");
+            return words[i];
+        };
         if (word == "--json") {
             result.json = true;
-            continue;
-        }
-        if (word != "--row" && word != "--seed") usage(word == "--help" ? "" : "unknown option " + word + "\n");
-        if (++i == words.size()) usage(word + " needs a value\n");
-        const std::string value = words[i];
-        if (word == "--row") {
-            const auto found = std::ranges::find(rows, value, &row::name);
-            if (found == rows.end()) usage("there is no row " + value + "\n");
-            result.chosen.push_back(*found);
+        } else if (word == "--row") {
+            result.chosen.push_back(named(value()));
+        } else if (word == "--seed") {
+            result.drawn.seed = number(value(), 0, ~0U);
+            result.random = true;
+        } else if (word == "--threads") {
+            result.drawn.threads = number(value(), 1, 64);
+        } else if (word == "--busy") {
+            result.drawn.busy = true;
         } else {
-            const char* const end = value.data() + value.size();
-            const auto parsed = std::from_chars(value.data(), end, result.seed.emplace());
-            if (parsed.ec != std::errc() || parsed.ptr != end) usage("a seed is a whole number, not " + value + "\n");
+            usage(word == "--help" ? "" : "unknown option " + word + "\n");
         }
     }
-    if (result.chosen.empty() && !result.seed) result.chosen = rows;
+    if (!result.random && (result.drawn.busy || result.drawn.threads != 1)) usage("--threads and --busy need --seed\n");
+    if (result.chosen.empty() && !result.random) result.chosen = rows;
     return result;
 }
 
@@ -77,7 +96,7 @@ int main(int argc, char** argv) try {
     const options asked = parse(std::span(argv, argc).subspan(1));
     results out(asked.json);
     for (const row& r : asked.chosen) run(r, out, [&] { r.run(out); });
-    if (asked.seed) run({"random", nullptr}, out, [&] { random_jobs(out, *asked.seed); });
+    if (asked.random) run({"random", nullptr}, out, [&] { random_jobs(out, asked.drawn); });
     out.finish();
 } catch (const std::exception& e) {
     (void)std::fprintf(stderr, "%s\n", e.what());

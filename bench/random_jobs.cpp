@@ -17,7 +17,7 @@ constexpr std::array space_names{"plain", "pinned", "device"};
 
 /// A large buffer in each space, of which a job uses a part.
 struct memories {
-    bytes plain = bytes(largest + MiB);
+    bytes plain = bytes(largest + 2 * MiB);
     pinned_bytes locked{plain.size(), ferry::no_init};
     device_bytes on_device{plain.size(), ferry::no_init};
 
@@ -29,7 +29,8 @@ struct memories {
 
 class jobs {
 public:
-    jobs(results& out, unsigned seed) : out_(out), random_(seed) {
+    jobs(results& out, const random_options& options)
+        : out_(out), options_(options), random_(options.seed), streams_(options.threads) {
         sources_.plain = noise(sources_.plain.size());
         ferry::copy(sources_.locked, sources_.plain);
         ferry::copy(sources_.on_device, sources_.plain);
@@ -42,9 +43,10 @@ public:
         name_ = std::string(space_names[from]) + ">" + space_names[to];
         targets_.with(spaces[to], [&](auto dst) {
             sources_.with(spaces[from], [&](auto src) {
-                if (number % 10 < 5) return flat(dst, src);
-                if (number % 10 < 8) return pitched(dst, src);
-                number % 10 == 8 ? batched(dst, src) : filled();
+                const int sort = options_.threads == 1 ? number % 10 : number % 8;
+                if (sort < 5) return flat(dst, src);
+                if (sort < 8) return pitched(dst, src);
+                sort == 8 ? batched(dst, src) : filled();
             });
         });
     }
@@ -65,42 +67,73 @@ private:
         if (t.baseline / t.ferry < worst_) worst_ = t.baseline / t.ferry, worst_name_ = name;
     }
 
-    /// `baseline` queues the same job on the stream that it is given.
-    template <class Dst, class Src, class Baseline>
-    void measure(const std::string& what, Dst dst, Src src, const Baseline& baseline) {
-        cudaStream_t raw = on_stream_ ? stream_.native() : nullptr;
-        const action ours = on_stream_ ? queued(1, raw, [&] { ferry::copy(dst, src, stream_); })
-                                       : action([&] { ferry::copy(dst, src); });
-        const timing t = compare(ours, queued(1, raw, [&] { cuda(baseline(raw)); }), seconds_each);
+    /// Runs one action for each thread, all at once, often enough to outweigh starting them.
+    static action together(std::vector<action> each, std::size_t size) {
+        if (each.size() == 1) return each[0];
+        return [each, repeats = repeats_for(size)] {
+            std::vector<std::jthread> threads;
+            for (const action& work : each) {
+                threads.emplace_back([&] {
+                    for (std::size_t i = 0; i < repeats; ++i) work();
+                });
+            }
+        };
+    }
+    static std::size_t repeats_for(std::size_t size) { return std::clamp<std::size_t>(8 * MiB / size, 1, 20); }
+
+    /// The most that one thread's job may span.
+    [[nodiscard]] std::size_t share() const { return largest / options_.threads / MiB * MiB; }
+
+    /// `sides(start)` gives the two views for the thread whose memory starts there, and `baseline`
+    /// queues their copy on a stream.
+    template <class Sides, class Baseline>
+    void measure(const std::string& what, std::size_t size, const Sides& sides, const Baseline& baseline) {
+        std::vector<action> ours;
+        std::vector<action> theirs;
+        for (const ferry::stream& s : streams_) {
+            const auto [dst, src] = sides(ours.size() * (share() + 16 * KiB));
+            cudaStream_t raw = on_stream_ ? s.native() : nullptr;
+            const action once = [=, &s, this] { on_stream_ ? ferry::copy(dst, src, s) : ferry::copy(dst, src); };
+            const bool done_on_return = !on_stream_ || dst.memory_space == space::host;
+            ours.push_back(done_on_return ? once : queued(1, raw, once));
+            theirs.push_back(queued(1, raw, [=] { cuda(baseline(dst, src, raw)); }));
+        }
+        const timing t = compare(together(ours, size), together(theirs, size), seconds_each);
+        const auto [dst, src] = sides(0);
         ferry::fill(dst, std::byte{0});
-        ours();
+        ours[0]();
         expect_equal(dst, src, name_ + " " + what);
         report(what, t);
     }
 
-    template <class Dst, class Src> void flat(Dst all_dst, Src all_src) {
+    template <class Dst, class Src> void flat(Dst dst, Src src) {
         const std::size_t element = element_size();
-        const std::size_t size = std::max(log_uniform(1, largest) / element, std::size_t{1}) * element;
-        const auto dst = all_dst.subspan(offset(element), size);
-        const auto src = all_src.subspan(offset(element), size);
-        measure(size_text(size), dst, src, [&](cudaStream_t s) {
-            return cudaMemcpyAsync(dst.data(), src.data(), size, cudaMemcpyDefault, s);
-        });
+        const std::size_t size = std::max(log_uniform(1, share()) / element, std::size_t{1}) * element;
+        const std::size_t to = offset(element);
+        const std::size_t from = offset(element);
+        measure(size_text(size), size,
+                [&](std::size_t start) { return std::pair(dst.subspan(start + to, size), src.subspan(start + from, size)); },
+                [](Dst a, Src b, cudaStream_t s) { return cudaMemcpyAsync(a.data(), b.data(), b.size(), cudaMemcpyDefault, s); });
     }
 
-    template <class Dst, class Src> void pitched(Dst all_dst, Src all_src) {
+    template <class Dst, class Src> void pitched(Dst dst, Src src) {
         const std::size_t element = element_size();
         const std::size_t width = log_uniform(1, 16 * KiB) * element;
         const auto pitch = [&] { return width + (random_() % 3 == 0 ? 0 : log_uniform(1, 2 * KiB) * element); };
         const std::size_t dst_pitch = pitch();
         const std::size_t src_pitch = pitch();
-        const std::size_t rows = log_uniform(2, std::min(256 * MiB / std::max(dst_pitch, src_pitch), 256 * KiB));
-        const auto dst = ferry::as_grid(all_dst.subspan(offset(element)), {rows, width}, ferry::pitch_bytes{dst_pitch});
-        const auto src = ferry::as_grid(all_src.subspan(offset(element)), {rows, width}, ferry::pitch_bytes{src_pitch});
+        const std::size_t rows = log_uniform(2, std::min(share() / 8 / std::max(dst_pitch, src_pitch), 256 * KiB / options_.threads));
+        const std::size_t to = offset(element);
+        const std::size_t from = offset(element);
+        const auto grid = [&](auto flat, std::size_t start, std::size_t step) {
+            return ferry::as_grid(flat.subspan(start), {rows, width}, ferry::pitch_bytes{step});
+        };
         measure(std::to_string(rows) + "x" + std::to_string(width) + " pitch " + std::to_string(src_pitch) + ">" + std::to_string(dst_pitch),
-                dst, src, [&](cudaStream_t s) {
-            return cudaMemcpy2DAsync(dst.data(), dst_pitch, src.data(), src_pitch, width, rows, cudaMemcpyDefault, s);
-        });
+                rows * std::max(width, KiB),
+                [&](std::size_t start) { return std::pair(grid(dst, start + to, dst_pitch), grid(src, start + from, src_pitch)); },
+                [](auto a, auto b, cudaStream_t s) {
+                    return cudaMemcpy2DAsync(a.data(), a.stride(0), b.data(), b.stride(0), b.extent(1), b.extent(0), cudaMemcpyDefault, s);
+                });
     }
 
     template <class Dst, class Src> void batched(Dst all_dst, Src all_src) {
@@ -116,7 +149,7 @@ private:
         auto dst = all_dst.first(end);
         on_stream_ = true;
         report("batch of " + std::to_string(parts.size()) + " up to " + size_text(most),
-               beside_best_batch(dst, all_src, parts, false, seconds_each));
+               beside_best_batch(dst, all_src, parts, false, !options_.busy, seconds_each));
     }
 
     void filled() {
@@ -125,14 +158,15 @@ private:
         name_ = "device";
         on_stream_ = true;
         report("fill " + size_text(size),
-               compare(queued(1, stream_, [&] { ferry::fill(dst, std::byte{5}, stream_); }),
-                       queued(1, stream_, [&] { cuda(cudaMemsetAsync(dst.data(), 6, size, stream_)); }), seconds_each));
+               compare(queued(1, streams_[0], [&] { ferry::fill(dst, std::byte{5}, streams_[0]); }),
+                       queued(1, streams_[0], [&] { cuda(cudaMemsetAsync(dst.data(), 6, size, streams_[0])); }), seconds_each));
         expect(ferry::to_host(dst.last(1))[0] == std::byte{5}, "a fill");
     }
 
     results& out_;
+    random_options options_;
     std::mt19937_64 random_;
-    ferry::stream stream_;
+    std::vector<ferry::stream> streams_;
     memories sources_;
     memories targets_;
     bool on_stream_ = true;
@@ -143,8 +177,15 @@ private:
 
 } // namespace
 
-void random_jobs(results& out, unsigned seed) {
-    jobs drawn(out, seed);
+void random_jobs(results& out, const random_options& options) {
+    jobs drawn(out, options);
+    const ferry::stream other{{.non_blocking = true}};
+    ferry::pinned_span<int> stop(1);
+    volatile int* const flag = stop.data();
+    if (options.busy) launch_long_kernel(flag, other);
+    const std::shared_ptr<void> release(nullptr, [=](void*) { *flag = 1; });
+
     for (int number = 0; number < 100; ++number) drawn.run(number);
+    expect(!options.busy || !other.done(), "something waited for the long kernel");
     drawn.print_worst();
 }

@@ -48,7 +48,7 @@ add_library(ferry_core
   transfer/fill.cpp
   transfer/hints.cpp
   transfer/job.cpp
-  transfer/lanes.cpp
+  transfer/ring.cpp
   transfer/layout.cpp
   transfer/on_host.cpp
   transfer/operand.cpp
@@ -70,7 +70,14 @@ set_target_properties(ferry_core PROPERTIES
   EXPORT_NAME core OUTPUT_NAME ferry POSITION_INDEPENDENT_CODE ON CXX_SCAN_FOR_MODULES OFF
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 ferry_warnings(ferry_core)
-# ferry's small functions call each other on every copy; this lets them be inlined.
+
+# A small copy passes through many small functions. As one translation unit they inline each other.
+if(NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
+  get_target_property(layers ferry_core SOURCES)
+  list(FILTER layers INCLUDE REGEX "^(api|transfer|memory|runtime)/")
+  set_source_files_properties(${layers} PROPERTIES UNITY_GROUP layers)
+  set_target_properties(ferry_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+endif()
 target_compile_options(ferry_core PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
 
 if(FERRY_BACKEND STREQUAL "cuda")

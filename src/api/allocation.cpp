@@ -56,10 +56,9 @@ place verified(std::byte* data, const placement& wanted, std::size_t bytes) {
 
 } // namespace
 
-owned_block allocate_elements(const recipe& how, std::size_t n, stream_cache* home) {
+owned_block allocate_from_user(const recipe& how, std::size_t n, stream_cache* home) {
     const placement& wanted = how.place;
     const std::size_t bytes = n * wanted.element_size;
-    if (how.make_source == nullptr) return allocate_block(wanted, bytes, home);
     if (n == 0) return empty_block(wanted.where, 0, home);
     if (wanted.where == space::host) home = nullptr;
 

@@ -16,6 +16,10 @@ void entry::begin_carefully(bool allowed_in_host_function) {
     journal::note(call_began{});
 }
 
+[[gnu::noinline]] void entry::end_carefully() noexcept {
+    quietly([] { journal::note(call_ended{}); });
+}
+
 stream_link& link_of(const stream& s) {
     if (access::link(s) == nullptr) fail(errc::misuse, "the stream has been moved from.");
     driver(); // throws in a forked child

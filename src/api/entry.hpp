@@ -28,11 +28,12 @@ public:
     entry(const entry&) = delete;
     entry& operator=(const entry&) = delete;
     ~entry() {
-        if (journal::open()) quietly([] { journal::note(call_ended{}); });
+        if (journal::open()) end_carefully();
     }
 
 private:
     static void begin_carefully(bool allowed_in_host_function);
+    static void end_carefully() noexcept;
 
     /// The settings have been read, and ask for no diagnostics.
     static constinit inline std::atomic<bool> plain_sailing_ = false;

@@ -61,8 +61,8 @@ storage lock_pages(const region& range, call_site site) {
     const place start{found.at.address, space::pinned, resolve_device(current_device)};
     auto unlocker = std::make_unique<page_lock>();
     check(driver().memory->lock_pages(start, bytes));
-    return storage::adopt(adopt_block(std::move(unlocker), start, bytes, nullptr).release(),
-                          range.extents[0], range.element_size);
+    return {adopt_block(std::move(unlocker), start, bytes, nullptr).release(), range.extents[0],
+            range.element_size};
 }
 
 } // namespace ferry::detail

@@ -64,9 +64,7 @@ void come_after_uses(block& memory, timeline* line) {
 }
 
 void note_allocation(const block& memory) {
-    if (journal::open()) {
-        journal::note(work_done{"allocate", memory.home ? "pooled" : "no stream", memory.bytes});
-    }
+    journal::note(work_done{"allocate", memory.home ? "pooled" : "no stream", memory.bytes});
 }
 
 bool resize_in_place(block* memory, std::size_t bytes) {
@@ -110,17 +108,19 @@ struct storage::change {
     bool exact = false;   ///< Whether spare capacity must go.
 };
 
-storage storage::adopt(block* memory, std::size_t n, std::size_t element_size) noexcept {
-    storage result;
-    result.block_ = memory;
-    result.data_ = memory->data;
-    result.size_ = n;
-    result.capacity_ = memory->bytes == n * element_size ? n : memory->bytes / element_size;
-    result.busy_ = memory->uses.busy_flag();
-    return result;
+storage::storage(block* memory, std::size_t n, std::size_t element_size) noexcept {
+    hold(memory, n, element_size);
 }
 
-storage::storage(const recipe& how, count n, const void* value, const stream& s) {
+void storage::hold(block* memory, std::size_t n, std::size_t element_size) noexcept {
+    block_ = memory;
+    data_ = memory->data;
+    size_ = n;
+    capacity_ = memory->bytes == n * element_size ? n : memory->bytes / element_size;
+    busy_ = memory->uses.busy_flag();
+}
+
+storage::storage(const recipe& how, const count& n, const void* value, const stream& s) {
     const placement& place = how.place;
     const entry in(maker_of(place.where), n.site, place.where == space::host);
     const std::size_t bytes = byte_size(n, place.element_size);
@@ -128,14 +128,14 @@ storage::storage(const recipe& how, count n, const void* value, const stream& s)
     if (bytes == 0 && home == nullptr) return;
 
     owned_block memory = allocate_elements(how, n.value, home);
-    note_allocation(*memory);
+    if (journal::open()) note_allocation(*memory);
     timeline* const line = home != nullptr ? &home->line() : nullptr;
     if (value != nullptr) {
         initialise(*memory, bytes, {static_cast<const std::byte*>(value), place.element_size}, line);
     } else if (journal::open()) {
         poison_if_checking(*memory, line);
     }
-    *this = adopt(memory.release(), n.value, place.element_size);
+    hold(memory.release(), n.value, place.element_size);
 }
 
 void storage::release() noexcept { detail::release{}(block_); }
@@ -196,13 +196,12 @@ void storage::apply(const recipe& how, const change& wanted, const stream& s) {
     if (fills) run_fill(elements(target, element_size, wanted.kept, wanted.size), wanted.value, line);
     if (fills || moved) born_now(target, line);
 
-    if (moved && block_ != nullptr) {
-        block_->ended_by = call::current()->name;
-        block_->ended_at = call::current()->site;
+    const owned_block old(moved ? block_ : nullptr);
+    if (old) {
+        old->ended_by = call::current()->name;
+        old->ended_at = call::current()->site;
     }
-    storage result = adopt(moved ? moved.release() : std::exchange(block_, nullptr), wanted.size,
-                           element_size);
-    swap(result);
+    hold(moved ? moved.release() : block_, wanted.size, element_size);
 }
 
 storage storage::clone(const recipe& how, const stream& s, call_site site) const {
@@ -222,7 +221,7 @@ void storage::initialised_on(const stream& s, call_site site) const {
 }
 
 void storage::set_label(space where, std::string_view label) {
-    if (block_ == nullptr) *this = adopt(empty_block(where, 0, nullptr).release(), 0, 1);
+    if (block_ == nullptr) hold(empty_block(where, 0, nullptr).release(), 0, 1);
     index::set_label(*block_, label);
 }
 

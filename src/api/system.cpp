@@ -4,7 +4,7 @@
 #include "diagnostics/diagnostics.hpp"
 #include "memory/reclaim.hpp"
 #include "runtime/driver.hpp"
-#include "transfer/lanes.hpp"
+#include "transfer/ring.hpp"
 
 namespace ferry {
 
@@ -34,7 +34,7 @@ memory_stats stats(space where, call_site site) {
 
 void trim(call_site site) {
     const entry in("trim", site);
-    if (driver_in_use()) lane::free_idle();
+    if (driver_in_use()) ring::free_idle();
     reclaim_all();
 }
 

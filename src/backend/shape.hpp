@@ -12,6 +12,7 @@ inline std::uintptr_t bits_of(const void* p) noexcept { return reinterpret_cast<
 constexpr std::size_t ceil_div(std::size_t a, std::size_t b) noexcept { return (a + b - 1) / b; }
 constexpr std::size_t round_up(std::size_t a, std::size_t b) noexcept { return ceil_div(a, b) * b; }
 
+inline constexpr std::size_t cache_line_bytes = 64;
 inline constexpr std::size_t KiB = 1024;
 inline constexpr std::size_t MiB = 1024 * KiB;
 inline constexpr std::size_t GiB = 1024 * MiB;

@@ -9,18 +9,10 @@
 #include "runtime/janitor.hpp"
 #include "runtime/settings.hpp"
 
-#include <limits>
-
 namespace ferry::detail {
 namespace {
 
-/// Far past any machine, and far enough from SIZE_MAX that rounding up cannot wrap.
-constexpr std::size_t max_bytes = std::size_t{1} << 60;
-
-/// Every supplier aligns at least so.
-constexpr std::size_t least_alignment = 64;
-
-owned_block hand_out(block_ptr memory, std::size_t bytes, std::size_t alignment) {
+inline owned_block hand_out(block_ptr memory, std::size_t bytes, std::size_t alignment) {
     std::byte* const start = memory->base.address;
     memory->data = start + (-bits_of(start) & (alignment - 1));
     memory->bytes = bytes;
@@ -34,6 +26,10 @@ owned_block hand_out(block_ptr memory, std::size_t bytes, std::size_t alignment)
 }
 
 block_ptr ordinary(space where, int device, std::size_t room, bool pooled) {
+    // The kernel may promise more than there is, and kill the process when it is touched.
+    if (room > size_class::largest && room > limit_of(where, device)) {
+        throw_out_of_memory(where, device, room);
+    }
     return insist(where, device, room, [&] {
         return pooled && !current_settings().check ? shared_cache::of(where, device).take(room)
                                                    : supply(where, device, room);
@@ -60,7 +56,7 @@ int device_for(const placement& place, const stream_cache* home) {
 bool seal_for_anyone(block& memory) {
     if (memory.home && memory.where() != space::host) {
         timeline& own = memory.home->line();
-        if (own.capturing() || !own.idle()) memory.uses.note(own, own.mark());
+        if (own.capturing() || !own.idle()) memory.uses.note(own, own.now());
     }
     memory.home.reset();
     return memory.uses.seal(nullptr);
@@ -134,21 +130,17 @@ void release::operator()(block* memory) const noexcept {
     let_go(memory);
 }
 
-std::size_t byte_size(count n, std::size_t element_size) {
+void throw_bad_count(const count& n, std::size_t element_size) {
     if (n.negative) fail(errc::out_of_range, "the count is ", n, ". It cannot be negative.");
-    std::size_t bytes = 0;
-    if (__builtin_mul_overflow(n.value, element_size, &bytes) || bytes > max_bytes) {
-        fail(errc::too_large, n, " elements of ", in_bytes{element_size},
-             " do not fit in the address space. Was the count negative before it became unsigned?");
-    }
-    return bytes;
+    fail(errc::too_large, n, " elements of ", in_bytes{element_size},
+         " do not fit in the address space. Was the count negative before it became unsigned?");
 }
 
 owned_block allocate_block(const placement& place, std::size_t bytes, stream_cache* home) {
     const int device = device_for(place, home);
     if (bytes == 0) return empty_block(place.where, device, home);
     if (place.where == space::host) home = nullptr;
-    const std::size_t sure = place.where == space::host ? least_alignment : backend_alignment;
+    const std::size_t sure = place.where == space::host ? cache_line_bytes : backend_alignment;
     const std::size_t room = bytes + (place.alignment > sure ? place.alignment : 0);
     const bool captured = home != nullptr && home->line().capturing();
 

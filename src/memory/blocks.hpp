@@ -14,8 +14,18 @@ struct release {
 };
 using owned_block = std::unique_ptr<block, release>;
 
+[[noreturn]] void throw_bad_count(const count& n, std::size_t element_size);
+
 /// The size in bytes of `n` elements; throws if `n` is negative or the size impossible.
-std::size_t byte_size(count n, std::size_t element_size);
+inline std::size_t byte_size(const count& n, std::size_t element_size) {
+    // Far past any machine, and far enough from SIZE_MAX that rounding up cannot wrap.
+    constexpr std::size_t max_bytes = std::size_t{1} << 60;
+    std::size_t bytes = 0;
+    if (__builtin_mul_overflow(n.value, element_size, &bytes) || bytes > max_bytes || n.negative) {
+        throw_bad_count(n, element_size);
+    }
+    return bytes;
+}
 
 /// With a `home` the block is pooled, and a device block is usable only in that stream's order.
 /// During a capture on `home` it belongs to the graph as well.

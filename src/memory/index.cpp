@@ -19,7 +19,7 @@ struct state {
     }
     by_address& table_of(const block& memory) { return memory.from == supplier::lender ? lent : own; }
 
-    std::mutex mutex;
+    spin_lock mutex;
     by_address own;
     by_address lent;
     std::uint64_t serials = 0;

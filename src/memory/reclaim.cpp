@@ -20,9 +20,7 @@ void reclaim_all() {
             shared_cache::of(where, device).flush();
         }
         stream_cache::flush_all(device);
-        // The pool keeps a block until the host has seen its free complete.
-        quiesce(device);
-        private_stream(device).synchronize();
+        private_stream(device).synchronize(); // it frees for streams that are capturing
         refresh_pool(device, true);
     }
 }
@@ -39,19 +37,21 @@ memory_stats current_stats(space where) {
 }
 
 std::size_t limit_of(space where, int device) {
-    if (where == space::device) return capacity_of(device);
-    return where == space::managed ? 0 : physical_memory();
+    switch (where) {
+    case space::device: return capacity_of(device);
+    case space::pinned: return physical_memory();
+    case space::managed: return physical_memory() + capacity_of(device);
+    default: return physical_memory() + swap_space();
+    }
 }
 
 void throw_out_of_memory(space where, int device, std::size_t bytes) {
     const memory_stats now = current_stats(where);
-    const std::size_t limit = limit_of(where, device);
-    const std::string holder = where == space::device ? text("device ", device) : "the host";
     throw out_of_memory(in_this_call(text(
-        "out of ", name_of(where), " memory: asked for ", bytes, " bytes (", in_bytes{bytes},
-        "), with ", in_bytes{now.in_use}, " in use and ", in_bytes{now.reserved},
-        " reserved by ferry", limit == 0 ? "" : text("; ", holder, " has ", in_bytes{limit}),
-        ". ferry::report() lists the live spans.")));
+        "out of ", name_of(where), " memory", where == space::device ? text(" on device ", device) : "",
+        ": asked for ", bytes, " bytes (", in_bytes{bytes}, "), with ", in_bytes{now.in_use},
+        " in use and ", in_bytes{now.reserved}, " reserved by ferry, of ",
+        in_bytes{limit_of(where, device)}, ". ferry::report() lists the live spans.")));
 }
 
 } // namespace ferry::detail

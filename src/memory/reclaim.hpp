@@ -11,7 +11,7 @@ void reclaim_all();
 
 memory_stats current_stats(space where);
 
-/// All the memory that a space has; 0 where that is no limit.
+/// The most that one allocation in a space could be.
 std::size_t limit_of(space where, int device);
 
 [[noreturn]] void throw_out_of_memory(space where, int device, std::size_t bytes);
@@ -20,7 +20,7 @@ std::size_t limit_of(space where, int device);
 template <class Attempt>
 auto insist(space where, int device, std::size_t bytes, const Attempt& attempt) {
     if (auto result = attempt()) return result;
-    if (const std::size_t limit = limit_of(where, device); limit == 0 || bytes <= limit) {
+    if (bytes <= limit_of(where, device)) {
         reclaim_all();
         if (auto result = attempt()) return result;
     }

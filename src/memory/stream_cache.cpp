@@ -53,6 +53,27 @@ public:
     }
     void deposit(std::size_t bytes) noexcept { free_ += bytes; }
 
+    /// The driver's pool keeps a block until the host has waited for its free. This notes frees
+    /// on a stream that the host may never wait for again.
+    void watch_frees(const timeline& line) {
+        if (line.capturing()) return;
+        auto event = std::make_unique<native_event>(line.device());
+        event->record(line.handle());
+        const std::scoped_lock held(mutex_);
+        while (!frees_.empty() && frees_.front()->done()) {
+            frees_.front()->synchronize();
+            frees_.pop_front();
+        }
+        frees_.push_back(std::move(event));
+    }
+
+    void await_frees() {
+        std::unique_lock held(mutex_);
+        const auto events = std::exchange(frees_, {});
+        held.unlock();
+        for (const auto& event : events) event->synchronize();
+    }
+
     const std::size_t total;
 
 private:
@@ -89,6 +110,7 @@ private:
     std::atomic<std::size_t> free_;
     std::mutex mutex_;
     std::vector<std::weak_ptr<stream_cache>> members_;
+    std::deque<std::unique_ptr<native_event>> frees_;
 };
 
 std::shared_ptr<stream_cache> stream_cache::make(std::shared_ptr<timeline> line) {
@@ -123,13 +145,14 @@ block_ptr stream_cache::take(std::size_t room, std::size_t bytes) {
         memory->recycled = cacheable;
         const std::scoped_lock held(lock_);
         in_use_ += bytes;
+        used_pool_ = true;
     }
     memory->uses.clear();
     memory->uses.reborn(line_);
     return memory;
 }
 
-bool stream_cache::shelve(block_ptr& memory, bool busy) {
+inline bool stream_cache::shelve(block_ptr& memory, bool busy) {
     if (closed_ || shelf_.bytes() + memory->reserved > credit_) return false;
     if (busy) {
         shelf_.park(std::move(memory));
@@ -161,6 +184,7 @@ void stream_cache::give(block_ptr memory) noexcept {
         shelve(memory, busy);
     });
     if (memory && sealed) return_to_pool(*memory, *line_);
+    if (memory && line_->closed()) quietly([&] { budget_.watch_frees(*line_); });
     memory.reset();
 }
 
@@ -184,13 +208,21 @@ void stream_cache::shed(std::size_t bytes) noexcept {
 void stream_cache::close() noexcept {
     std::unique_lock held(lock_);
     closed_ = true;
+    const bool used_pool = used_pool_;
     held.unlock();
     shed(everything);
+    if (used_pool) quietly([&] { budget_.watch_frees(*line_); });
     line_->close();
 }
 
 void stream_cache::flush_all(int device) {
-    for (const auto& cache : per_device<budget>(device).members()) cache->shed(everything);
+    auto& shared = per_device<budget>(device);
+    for (const auto& cache : shared.members()) {
+        cache->shed(everything);
+        const std::scoped_lock held(cache->lock_);
+        if (cache->used_pool_ && !cache->closed_) shared.watch_frees(cache->line());
+    }
+    shared.await_frees();
 }
 
 std::size_t stream_cache::in_use_on(int device) {
@@ -201,7 +233,5 @@ std::size_t stream_cache::in_use_on(int device) {
     }
     return total;
 }
-
-std::size_t stream_cache::budget_of(int device) { return per_device<budget>(device).total; }
 
 } // namespace ferry::detail

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "memory/shelf.hpp"
-#include "memory/spin_lock.hpp"
+#include "runtime/spin_lock.hpp"
 
 #include <chrono>
 
@@ -28,11 +28,9 @@ public:
     /// Empties the cache for good, and closes the timeline.
     void close() noexcept;
 
-    /// Returns the blocks in all of a device's caches to its pool, without waiting.
+    /// Returns the blocks in all of a device's caches to its pool, and waits until it has them.
     static void flush_all(int device);
     [[nodiscard]] static std::size_t in_use_on(int device);
-    /// The most that the caches of a device hold together.
-    [[nodiscard]] static std::size_t budget_of(int device);
 
 private:
     class budget;
@@ -51,6 +49,7 @@ private:
     std::size_t in_use_ = 0;
     std::size_t credit_ = 0;
     std::uint64_t takes_ = 0;
+    bool used_pool_ = false;
     bool closed_ = false;
 
     // What the budget last saw, to tell an idle cache.

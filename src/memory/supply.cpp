@@ -14,7 +14,6 @@ namespace {
 
 /// Rounding up to huge pages wastes at most a third from here on.
 constexpr std::size_t large_bytes = 2 * huge_page_bytes;
-constexpr std::size_t cache_line_bytes = 64;
 
 /// What the counters were last told of a device's pool.
 struct pool_account {

@@ -47,7 +47,7 @@ void use_list::declare(timeline& line, bool open) {
 }
 
 void use_list::inherit_declarations(const use_list& other) {
-    const std::scoped_lock held(mutex_, other.mutex_);
+    const std::scoped_lock held(other.mutex_); // nobody else has seen this one yet
     for (const use& u : other.uses_) {
         if (u.declared) entry_for(*u.line).declared = true;
     }
@@ -60,11 +60,9 @@ void use_list::born(timeline& line, ticket at) {
 }
 
 void use_list::order_birth_before(timeline& line) {
-    std::unique_lock held(mutex_);
-    if (birth_.at == 0 || birth_.line.get() == &line || birth_.line->known_done(birth_.at)) return;
-    const moment birth = birth_;
-    held.unlock();
-    if (!birth.line->poll(birth.at)) line.order_after(*birth.line, birth.at);
+    // No lock: only a call that has the owner to itself sets the birth.
+    if (birth_.at == 0 || birth_.line.get() == &line) return;
+    if (!birth_.line->poll(birth_.at)) line.order_after(*birth_.line, birth_.at);
 }
 
 std::vector<moment> use_list::outstanding(scope which) const {
@@ -97,10 +95,9 @@ void use_list::await_and_close() {
     set_busy(std::ranges::any_of(uses_, busy));
 }
 
-bool use_list::seal(const timeline* ordered) {
+bool use_list::seal_each(const timeline* ordered) {
     if (birth_.at != 0 && birth_.line.get() != ordered) note(*birth_.line, birth_.at);
     birth_.at = 0;
-    if (uses_.empty()) return false;
     std::erase_if(uses_, [&](const use& u) { return u.line.get() == ordered; });
     for (use& u : uses_) {
         u.queued = u.until(scope::for_life);

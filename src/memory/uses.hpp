@@ -41,7 +41,10 @@ public:
 
     /// For a block that its owner has dropped: fixes each use at this point, and forgets those on
     /// `ordered`. True if any is still running. Only with no other thread near.
-    bool seal(const timeline* ordered);
+    bool seal(const timeline* ordered) {
+        const bool only_born = uses_.empty() && (birth_.at == 0 || birth_.line.get() == ordered);
+        return !only_born && seal_each(ordered);
+    }
     /// After `seal`: whether all have finished by now.
     [[nodiscard]] bool finished();
 
@@ -58,12 +61,13 @@ private:
         [[nodiscard]] ticket until(scope which) const;
     };
 
+    bool seal_each(const timeline* ordered);
     use& entry_for(timeline& line);
     void set_busy(bool value) noexcept { std::atomic_ref(busy_).store(value, std::memory_order_release); }
 
     static constexpr std::size_t first_sweep = 8;
 
-    mutable std::mutex mutex_;
+    mutable spin_lock mutex_;
     std::vector<use> uses_;
     moment birth_;
     std::size_t next_sweep_ = first_sweep;

@@ -35,10 +35,10 @@ private:
 /// "main.cpp:12: copy: " followed by the message.
 std::string in_this_call(const std::string& message);
 
-[[noreturn]] void raise(errc code, const std::string& message);
-[[noreturn]] void raise(const status& failed);
+[[noreturn, gnu::cold]] void raise(errc code, const std::string& message);
+[[noreturn, gnu::cold]] void raise(const status& failed);
 
-template <class... Parts> [[noreturn]] void fail(errc code, const Parts&... parts) {
+template <class... Parts> [[noreturn, gnu::cold, gnu::noinline]] void fail(errc code, const Parts&... parts) {
     raise(code, text(parts...));
 }
 

@@ -3,11 +3,12 @@
 #include "runtime/call.hpp"
 #include "runtime/cores.hpp"
 #include "runtime/immortal.hpp"
+#include "runtime/spin_lock.hpp"
 
+#include <gsl/util>
 #include <pthread.h>
 
 #include <algorithm>
-#include <condition_variable>
 #include <cstdlib>
 #include <mutex>
 #include <thread>
@@ -16,24 +17,16 @@
 namespace ferry::detail {
 namespace {
 
+using clock = std::chrono::steady_clock;
+
 /// Waking a thread costs about this much, so a helper looks for more work that long first.
 constexpr std::chrono::microseconds patience{200};
+constexpr unsigned fan_out = 3;
 
-struct job {
-    const std::function<void()>& work;
-    const call* context;
+struct errand {
+    const std::function<void()>& help;
     unsigned seats;
     std::atomic<unsigned> helping = 0;
-    std::atomic_flag failed = {};
-    std::exception_ptr failure = nullptr;
-
-    void take_part() noexcept {
-        try {
-            work();
-        } catch (...) {
-            if (!failed.test_and_set()) failure = std::current_exception();
-        }
-    }
 };
 
 /// Set at exit, and in a forked child, which has no helpers.
@@ -46,84 +39,74 @@ public:
         (void)std::atexit([] { immortal<crew>().disband(); });
     }
 
-    void run(job& mine) {
-        post(mine);
-        mine.take_part();
-        withdraw(mine);
+    void post(errand& mine) {
+        hire(mine.seats);
+        {
+            const std::scoped_lock held(lock_);
+            open_.push_back(&mine);
+            vacancies_ += mine.seats;
+        }
+        vacancies_.notify_one();
+    }
+
+    void withdraw(errand& mine) noexcept {
+        {
+            const std::scoped_lock held(lock_);
+            std::erase(open_, &mine);
+            vacancies_ -= mine.seats;
+        }
         while (mine.helping != 0) std::this_thread::yield();
-        if (mine.failure) std::rethrow_exception(mine.failure);
     }
 
 private:
-    void post(job& mine) {
-        const std::scoped_lock held(mutex_);
-        // If a thread cannot start, the others do its share.
+    /// If a thread cannot start, the others do its share.
+    void hire(unsigned wanted) {
+        const std::scoped_lock held(hiring_);
         quietly([&] {
-            while (helpers_.size() < mine.seats && !disbanded) {
-                helpers_.emplace_back([this] { serve(); });
-            }
+            while (helpers_.size() < wanted && !disbanded) helpers_.emplace_back([this] { serve(); });
         });
-        open_.push_back(&mine);
-        vacancies_ += mine.seats;
-        wake_.notify_one();
-    }
-
-    void withdraw(job& mine) {
-        const std::scoped_lock held(mutex_);
-        std::erase(open_, &mine);
-        vacancies_ -= mine.seats;
     }
 
     void disband() {
-        if (disbanded) return;
-        std::unique_lock held(mutex_);
-        disbanded = true;
-        held.unlock();
-        wake_.notify_all();
+        if (disbanded.exchange(true)) return;
+        const std::scoped_lock held(hiring_);
+        ++vacancies_;
+        vacancies_.notify_all();
         for (std::thread& helper : helpers_) helper.join();
     }
 
-    /// Null at exit.
-    job* next_job() {
-        std::unique_lock held(mutex_, std::defer_lock);
-        const auto give_up = std::chrono::steady_clock::now() + patience;
-        while (std::chrono::steady_clock::now() < give_up) {
-            if (vacancies_ != 0 && held.try_lock()) {
-                if (vacancies_ != 0) return take_seat(held);
-                held.unlock();
-            }
-            std::this_thread::yield();
-        }
-        held.lock();
-        wake_.wait(held, [this] { return vacancies_ != 0 || disbanded; });
-        return disbanded ? nullptr : take_seat(held);
-    }
-
-    job* take_seat(std::unique_lock<std::mutex>& held) {
-        job* const found = open_.front();
+    errand* take_seat() {
+        const std::scoped_lock held(lock_);
+        if (open_.empty()) return nullptr;
+        errand* const found = open_.front();
         ++found->helping;
+        --vacancies_;
         if (--found->seats == 0) open_.erase(open_.begin());
-        const bool more = --vacancies_ != 0;
-        held.unlock();
-        // Helpers wake each other in a tree, which spares the caller the system calls.
-        for (int i = 0; more && i < 2; ++i) wake_.notify_one();
         return found;
     }
 
     void serve() {
         pthread_setname_np(pthread_self(), "ferry-copy");
-        while (job* const joined = next_job()) {
-            std::optional<call> same;
-            if (joined->context != nullptr) same.emplace(joined->context->name, joined->context->site);
-            joined->take_part();
-            --joined->helping;
+        for (auto last_busy = clock::now(); !disbanded;) {
+            if (errand* const joined = vacancies_ != 0 ? take_seat() : nullptr) {
+                // Helpers wake each other in a tree, which spares the caller the system calls.
+                for (unsigned i = 0; i < fan_out && i < vacancies_; ++i) vacancies_.notify_one();
+                joined->help();
+                --joined->helping;
+                last_busy = clock::now();
+            } else if (clock::now() - last_busy < patience) {
+                std::this_thread::yield();
+            } else {
+                vacancies_.wait(0);
+                last_busy = clock::now();
+            }
         }
     }
 
-    std::mutex mutex_;
-    std::condition_variable wake_;
-    std::vector<job*> open_;
+    spin_lock lock_;
+    std::vector<errand*> open_;
     std::atomic<unsigned> vacancies_ = 0;
+    std::mutex hiring_;
     std::vector<std::thread> helpers_;
 };
 
@@ -134,10 +117,13 @@ unsigned threads_for(std::size_t wanted) noexcept {
     return static_cast<unsigned>(std::min<std::size_t>({wanted, max_threads, usable_cores()}));
 }
 
-void with_helpers(unsigned threads, const std::function<void()>& work) {
-    if (threads <= 1 || disbanded) return work();
-    job mine{work, call::current(), threads - 1};
-    immortal<crew>().run(mine);
+void with_helpers(unsigned threads, const std::function<void()>& help,
+                  const std::function<void()>& lead) {
+    if (threads <= 1 || disbanded) return lead();
+    errand mine{help, threads - 1};
+    immortal<crew>().post(mine);
+    const auto leave = gsl::finally([&] { immortal<crew>().withdraw(mine); });
+    lead();
 }
 
 } // namespace ferry::detail

@@ -108,7 +108,7 @@ public:
     }
 
 private:
-    static void publish(const record& entry);
+    [[gnu::cold]] static void publish(const record& entry);
     static constinit inline std::atomic<bool> open_ = false;
 };
 

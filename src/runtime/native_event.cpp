@@ -2,6 +2,7 @@
 
 #include "runtime/driver.hpp"
 #include "runtime/journal.hpp"
+#include "runtime/spin_lock.hpp"
 
 #include <array>
 
@@ -16,7 +17,7 @@ struct event_pool {
     }
     std::vector<void*>& of(bool timed) { return idle[timed ? 1 : 0]; }
 
-    std::mutex mutex;
+    spin_lock mutex;
     std::array<std::vector<void*>, 2> idle;
 };
 

@@ -2,7 +2,7 @@
 
 #include "runtime/call.hpp"
 
-#include <unistd.h>
+#include <sys/sysinfo.h>
 
 #include <algorithm>
 #include <array>
@@ -62,6 +62,12 @@ std::size_t parse_size(std::string_view name, std::string_view value) {
     return static_cast<std::size_t>(bytes);
 }
 
+struct sysinfo machine() noexcept {
+    struct sysinfo facts {};
+    sysinfo(&facts);
+    return facts;
+}
+
 template <class T, class Parse> T variable(const char* name, Parse parse, T otherwise) {
     const char* const value = std::getenv(name); // NOLINT(concurrency-mt-unsafe)
     return value == nullptr || tidy(value).empty() ? otherwise : parse(name, value);
@@ -76,9 +82,8 @@ std::string_view parse_backend(std::string_view origin, std::string_view value) 
     refuse(origin, value, text(gpu_backend_name, " or cpu: this build has no other back end"));
 }
 
-std::size_t physical_memory() noexcept {
-    return static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-}
+std::size_t physical_memory() noexcept { return machine().totalram * machine().mem_unit; }
+std::size_t swap_space() noexcept { return machine().totalswap * machine().mem_unit; }
 
 settings read_settings() {
     const std::string_view usual = gpu_backend_name.empty() ? "cpu" : gpu_backend_name;

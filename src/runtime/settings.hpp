@@ -28,5 +28,6 @@ inline const settings& current_settings() {
 std::string_view parse_backend(std::string_view origin, std::string_view value);
 
 std::size_t physical_memory() noexcept;
+std::size_t swap_space() noexcept;
 
 } // namespace ferry::detail

@@ -9,7 +9,7 @@
 namespace ferry::detail {
 
 /// Joins the parts of a message.
-template <class... Parts> std::string text(const Parts&... parts) {
+template <class... Parts> [[gnu::cold, gnu::noinline]] std::string text(const Parts&... parts) {
     std::ostringstream out;
     out.imbue(std::locale::classic());
     (out << ... << parts);

@@ -50,8 +50,8 @@ ticket timeline::latest() const {
 }
 
 ticket timeline::mark() {
-    const ticket t = now();
-    return std::max(t, covering(t).covers);
+    const std::scoped_lock held(mutex_);
+    return record().covers;
 }
 
 timeline::marker timeline::covering(ticket t) {
@@ -69,7 +69,7 @@ timeline::marker timeline::covering(ticket t) {
     return {all, nullptr};
 }
 
-timeline::marker timeline::record() {
+const timeline::marker& timeline::record() {
     if (markers_.size() >= next_sweep_) {
         const marker middle = markers_[markers_.size() / 2];
         if (middle.event->done()) retire_through(middle.covers);

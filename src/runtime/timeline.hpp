@@ -2,6 +2,7 @@
 
 #include "runtime/journal.hpp"
 #include "runtime/native_event.hpp"
+#include "runtime/spin_lock.hpp"
 
 #include <atomic>
 #include <deque>
@@ -42,7 +43,7 @@ public:
     [[nodiscard]] ticket now() const noexcept { return issued_.load() + 1; }
     /// Covers the work that the user has queued: after `close`, the work up to then.
     [[nodiscard]] ticket latest() const;
-    /// Covers the work queued so far and no more.
+    /// Covers the work queued so far and no more. Not during a capture.
     ticket mark();
     /// Makes sure that an event covers the ticket, so that it stays free of later work.
     void anchor(ticket t) { (void)covering(t); }
@@ -73,7 +74,7 @@ private:
 
     /// Has no event if the ticket is done.
     marker covering(ticket t);
-    marker record();
+    const marker& record();
     void complete(ticket t);
     void retire_through(ticket t);
 
@@ -86,7 +87,7 @@ private:
     std::atomic<ticket> completed_ = 0;
     std::atomic<ticket> farewell_ = 0;
 
-    mutable std::mutex mutex_;
+    mutable spin_lock mutex_;
     std::deque<marker> markers_;
     std::size_t next_sweep_;
 };

@@ -4,6 +4,7 @@
 #include "transfer/overlap.hpp"
 
 #include <algorithm>
+#include <limits>
 
 namespace ferry::detail {
 namespace {
@@ -40,13 +41,13 @@ struct extent {
 
 } // namespace
 
-batch_plan::batch_plan(std::span<const batch_entry> entries, int device) {
+batch_plan::batch_plan(const batch_entries& entries, int device) {
     pieces.reserve(entries.size());
     for (const batch_entry& entry : entries) {
-        const job& work = entry.work;
+        const job work = entry.work();
         if (work.rows.width == 0) continue;
         if (!goes_together(work, device)) {
-            alone.push_back(&work);
+            alone.push_back(work);
             continue;
         }
         if (work.src.plain() && (!work.src.pageable() || work.src.partly_locked)) {
@@ -83,24 +84,24 @@ void batch_plan::add_row(const job& work, std::byte* dst, std::byte* src) {
     }
 }
 
-void check_entries_apart(std::span<const batch_entry> entries) {
+void check_entries_apart(const batch_entries& entries) {
     const auto side = [&](const extent& e) {
-        const job& work = entries[e.entry].work;
+        const job work = entries[e.entry].work();
         return e.writes ? std::pair(work.dst, work.rows) : std::pair(work.src, reversed(work.rows));
     };
     std::vector<extent> all;
-    all.reserve(2 * entries.size());
+    all.reserve(entries.size());
+    extent written{std::numeric_limits<std::uintptr_t>::max(), 0, 0, true}; // bounds them all
     for (const bool writes : {true, false}) {
         for (std::uint32_t i = 0; i < entries.size(); ++i) {
-            const job& work = entries[i].work;
-            if (work.rows.width == 0) continue;
-            const std::uintptr_t begin = bits_of((writes ? work.dst : work.src).at.address);
-            const std::size_t bytes = work.rows.flat() ? work.rows.width
-                                                       : reach(writes ? work.rows : reversed(work.rows));
-            all.push_back({begin, begin + bytes, i, writes});
+            const auto [memory, rows] = side({0, 0, i, writes});
+            const std::uintptr_t begin = bits_of(memory.at.address);
+            const std::uintptr_t end = begin + reach(rows);
+            if (writes) written = {std::min(written.begin, begin), std::max(written.end, end), 0, true};
+            if (begin != end && begin < written.end && end > written.begin) all.push_back({begin, end, i, writes});
         }
     }
-    std::ranges::stable_sort(all, {}, &extent::begin);
+    std::ranges::sort(all, {}, &extent::begin);
 
     // A sweep by address. Only entries whose bounds meet get the exact test.
     const auto test_against = [&](std::vector<extent>& open, const extent& next) {

@@ -2,14 +2,35 @@
 
 #include "transfer/job.hpp"
 
+#include <deque>
 #include <vector>
 
 namespace ferry::detail {
 
-struct batch_entry {
-    job work;
+/// A job in a third of the memory, which is most of the cost of building a batch.
+class batch_entry {
+public:
+    batch_entry(const job& work, call_site added_at)
+        : site(added_at), dst_(work.dst), src_(work.src), width_(work.rows.width),
+          strided_(work.rows.flat() ? nullptr : std::make_unique<shape>(work.rows)),
+          element_size_(work.element_size), kind_(work.kind) {}
+
+    [[nodiscard]] job work() const {
+        return {kind_, dst_, src_, strided_ ? *strided_ : shape(width_), element_size_};
+    }
+
     call_site site;
+
+private:
+    operand dst_;
+    operand src_;
+    std::size_t width_;
+    std::unique_ptr<shape> strided_;
+    std::size_t element_size_;
+    copy_kind kind_;
 };
+
+using batch_entries = std::deque<batch_entry>;
 
 /// A batch sorted for one device into what goes together and what goes alone. Pure.
 struct batch_plan {
@@ -29,11 +50,11 @@ struct batch_plan {
         std::vector<parcel> unpacks;
     };
 
-    batch_plan(std::span<const batch_entry> entries, int device);
+    batch_plan(const batch_entries& entries, int device);
 
     std::vector<piece> pieces;
     std::vector<round> rounds;
-    std::vector<const job*> alone;
+    std::vector<job> alone;
     /// Whether a plain source is memory that queued work could still be writing.
     bool packs_reachable_memory = false;
 
@@ -42,6 +63,6 @@ private:
 };
 
 /// Throws `overlap` if an entry writes what another touches.
-void check_entries_apart(std::span<const batch_entry> entries);
+void check_entries_apart(const batch_entries& entries);
 
 } // namespace ferry::detail

@@ -54,7 +54,7 @@ owned_block upload_table(std::span<const piece> pieces, int device) {
 } // namespace
 
 void batch_state::add(const job& work, call_site site) {
-    entries_.push_back({work, site});
+    entries_.emplace_back(work, site);
     plans_.clear();
     if (work.rows.width == 0 && work.dst.owner == nullptr) return;
     borrow(work.dst, work.rows);
@@ -73,8 +73,12 @@ void batch_state::borrow(const operand& side, const shape& rows) {
         return;
     }
     const std::byte* const end = side.partly_locked ? side.at.address : side.at.address + reach(rows);
-    const auto [found, is_new] = loans_.try_emplace(
-        side.owner->serial, loan{side, side.owner->generation, end, entries_.size() - 1});
+    auto found = loans_.find(side.owner->serial);
+    const bool is_new = found == loans_.end();
+    if (is_new) {
+        const loan first{side, side.owner->generation, end, entries_.size() - 1};
+        found = loans_.emplace(side.owner->serial, first).first;
+    }
     loan& terms = found->second;
     terms.end = std::max(terms.end, end);
     if (is_new) {
@@ -154,7 +158,7 @@ void batch_state::run(timeline* stream) {
         refuse_capture("a batch over several devices", "Make one batch for each device.");
     }
     if (journal::open()) {
-        for (const batch_entry& entry : entries_) announce(entry.work, order);
+        for (const batch_entry& entry : entries_) announce(entry.work(), order);
     }
 
     if (ready.plan.packs_reachable_memory) order.drain();
@@ -163,12 +167,12 @@ void batch_state::run(timeline* stream) {
     }
     for (const batch_plan::round& part : ready.plan.rounds) run_round(ready, part, order);
     std::size_t together = bytes_;
-    for (const job* work : ready.plan.alone) together -= work->rows.bytes();
+    for (const job& work : ready.plan.alone) together -= work.rows.bytes();
     order.finish("batch", "kernel", together);
 
-    for (const job* work : ready.plan.alone) run_announced(*work, stream);
+    for (const job& work : ready.plan.alone) run_announced(work, stream);
     if (journal::open()) {
-        for (const batch_entry& entry : entries_) announce_outcome(entry.work, stream);
+        for (const batch_entry& entry : entries_) announce_outcome(entry.work(), stream);
     }
 }
 

@@ -37,7 +37,7 @@ private:
     const prepared& prepare(int device);
     void run_round(const prepared& ready, const batch_plan::round& part, submission& order) const;
 
-    std::vector<batch_entry> entries_;
+    batch_entries entries_;
     std::map<std::uint64_t, loan> loans_; ///< By serial.
     /// One operand for each loan, and for each space and device of the memory that has none.
     std::vector<const operand*> operands_;

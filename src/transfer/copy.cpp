@@ -1,5 +1,6 @@
 #include "transfer/copy.hpp"
 
+#include "runtime/cores.hpp"
 #include "runtime/host_function.hpp"
 #include "runtime/settings.hpp"
 #include "transfer/direct.hpp"
@@ -28,7 +29,7 @@ route take(route way, const job& work, submission& order) {
         queue_by_kernel(work.dst.at, work.src.at, work.rows, order.line().handle());
         return way;
     case route::packed:
-        if (upload_packed(work, order)) return way;
+        if (copy_packed(work, order)) return way;
         break;
     case route::staged:
         if (copy_staged(work, order)) return way;
@@ -44,7 +45,12 @@ void carry_out(const job& work, submission& order, std::optional<route> forced) 
     if (at.dst == space::pinned && at.src == space::pinned) {
         at.may_wait = work.must_complete() || order.may_wait();
     }
-    const route taken = take(forced ? *forced : choose_route(at, work.rows), work, order);
+    route way = choose_route(at, work.rows);
+    if (way == route::staged) { // only now is it worth a system call to ask
+        at.one_core = usable_cores() == 1;
+        way = choose_route(at, work.rows);
+    }
+    const route taken = take(forced.value_or(way), work, order);
     order.finish(name_of(work.kind), name_of(taken), work.rows.bytes());
 }
 

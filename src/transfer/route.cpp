@@ -1,29 +1,38 @@
 #include "transfer/route.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 
 namespace ferry::detail {
 namespace {
 std::size_t knob(const char* name, std::size_t v) { const char* e = std::getenv(name); return e ? std::strtoull(e, nullptr, 10) * KiB : v; } // TUNING
 
-/// Up to here the driver sends a pageable source inside its command, which nothing beats.
-#define inline_upload_bytes knob("K_INLINE", 64 * KiB)
-/// Up to here an upload does not wait for its stream.
-#define packed_upload_bytes knob("K_PACKED", 256 * KiB)
-/// Up to here the driver's own staging of a download is as fast.
-#define driver_download_bytes knob("K_DOWN", 256 * KiB)
+/// Up to here the driver's own staging of a flat upload is as fast, and does not wait.
+const std::size_t driver_upload_bytes = knob("K_INLINE", MiB);
+/// Up to here a pipeline has nothing to overlap.
+const std::size_t packed_bytes = knob("K_PACKED", 128 * KiB);
 /// From here the copy engines move rows over the bus as fast as a kernel, and leave the GPU free.
 constexpr std::size_t wide_row_bytes = 512;
 
 /// A host thread takes about as long for one row as for this many contiguous bytes.
 constexpr std::size_t row_cost_bytes = 128;
 /// The least work that repays one more thread.
-#define bytes_per_thread knob("K_PER", 256 * KiB)
-/// Smaller chunks cost more in driver calls than they win in overlap.
-#define min_chunk_bytes knob("K_MIN", 256 * KiB)
-/// With so many chunks for each thread, filling and draining the pipeline is a small part.
-#define chunks_per_thread (knob("K_CPT", 8 * KiB) / KiB)
+const std::size_t bytes_per_thread = knob("K_PER", 128 * KiB);
+/// Host threads take parts of this much work: small enough to share, large enough to stream.
+const std::size_t min_part_bytes = knob("K_PMIN", 32 * KiB);
+const std::size_t max_part_bytes = knob("K_PMAX", 64 * KiB);
+/// With so many chunks, filling and draining the pipeline is a small part of a staged copy.
+const std::size_t chunks_wanted = knob("K_CW", 8 * KiB) / KiB;
+/// A smaller chunk costs more in overhead on the bus than it wins in overlap.
+const std::size_t min_chunk_bytes = knob("K_MIN", 256 * KiB);
+/// The bus is at its limit from here, and a ring still has four slots.
+const std::size_t max_chunk_bytes = knob("K_MAX", 4 * MiB);
+
+/// Demoting the ring's cache lines speeds the bus up and halves each thread's speed. It pays when
+/// there are threads to spare, or when a thread's share is too small to leave its cache by itself.
+constexpr unsigned spare_threads = 12;
+constexpr std::size_t cached_bytes = 512 * KiB;
 
 bool on_host(space where) { return where == space::host || where == space::pinned; }
 
@@ -43,13 +52,9 @@ route choose_route(const situation& at, const shape& rows) noexcept {
     if (on_host(at.dst) && on_host(at.src)) return pageable || at.may_wait ? route::host : route::kernel;
 
     if (at.partly_locked) return route::staged;
-    if (at.src == space::host) {
-        if (rows.flat() && rows.width <= inline_upload_bytes) return route::driver;
-        return effort(rows) <= packed_upload_bytes ? route::packed : route::staged;
-    }
-    if (at.dst == space::host) {
-        return rows.flat() && rows.width <= driver_download_bytes ? route::driver : route::staged;
-    }
+    if (at.src == space::host && rows.flat() && rows.width <= driver_upload_bytes) return route::driver;
+    if (pageable && effort(rows) <= packed_bytes) return route::packed;
+    if (pageable) return rows.flat() && at.one_core ? route::driver : route::staged;
 
     if (rows.flat() || at.two_devices) return route::driver;
     const bool over_bus = at.dst == space::pinned || at.src == space::pinned;
@@ -65,7 +70,7 @@ bool can_take(route way, const situation& at, const shape& rows) noexcept {
     case route::host: return host_only;
     case route::driver: return !host_only && !at.partly_locked;
     case route::kernel: return !pageable && !at.two_devices;
-    case route::packed: return at.src == space::host && !host_only && !at.partly_locked;
+    case route::packed: return pageable && !host_only && !at.partly_locked;
     case route::staged: return pageable && !host_only;
     }
     return false;
@@ -73,11 +78,17 @@ bool can_take(route way, const situation& at, const shape& rows) noexcept {
 
 std::size_t threads_wanted(const shape& rows) noexcept { return effort(rows) / bytes_per_thread; }
 
-std::size_t chunk_bytes(const shape& rows, unsigned threads) noexcept {
-    const std::size_t share = std::clamp(effort(rows) / (threads * chunks_per_thread),
-                                         min_chunk_bytes, std::max(min_chunk_bytes, knob("K_MAX", max_chunk_bytes)));
-    const std::size_t dilution = effort(rows) / rows.bytes();
-    return round_up(share / dilution, 4 * KiB);
+std::size_t part_bytes(const shape& rows, unsigned threads) noexcept {
+    const std::size_t share = std::clamp(effort(rows) / threads / 8, min_part_bytes, max_part_bytes);
+    return std::bit_floor(share / (effort(rows) / rows.bytes()));
+}
+
+staging_cut staging_plan(const shape& rows, unsigned threads) noexcept {
+    const std::size_t chunk =
+        std::clamp(std::bit_floor(rows.bytes() / chunks_wanted), min_chunk_bytes, max_chunk_bytes);
+    const std::size_t part = part_bytes(rows, threads);
+    const bool demote = threads >= spare_threads || (threads > 1 && rows.bytes() <= threads * cached_bytes);
+    return {chunk, part, ceil_div(std::min(chunk, rows.bytes()), part), demote};
 }
 
 } // namespace ferry::detail

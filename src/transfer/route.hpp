@@ -13,7 +13,7 @@ enum class route : std::uint8_t {
     host,   ///< Host threads, once the stream has drained.
     driver, ///< The driver's flat or 2D copy.
     kernel, ///< One of ferry's kernels.
-    packed, ///< A small upload, gathered into a pooled pinned block and sent without waiting.
+    packed, ///< A little pageable memory through one pooled pinned block.
     staged, ///< Pageable memory through pinned chunks, on several threads.
 };
 
@@ -25,6 +25,7 @@ struct situation {
     space src;
     bool two_devices = false;
     bool partly_locked = false; ///< The driver refuses a host range of which only some is locked.
+    bool one_core = false;
     bool may_wait = true;       ///< Whether waiting for the stream is free, or required anyway.
 };
 
@@ -32,11 +33,17 @@ struct situation {
 /// Whether the route gives the right result here, however slowly.
 [[nodiscard]] bool can_take(route way, const situation& at, const shape& rows) noexcept;
 
-/// The most that one chunk of the staged route holds.
-inline constexpr std::size_t max_chunk_bytes = 2 * MiB;
-
-/// The threads that the rows could keep busy.
+/// The host threads that the rows could keep busy.
 [[nodiscard]] std::size_t threads_wanted(const shape& rows) noexcept;
-[[nodiscard]] std::size_t chunk_bytes(const shape& rows, unsigned threads) noexcept;
+/// How much of the rows a host thread takes at a time.
+[[nodiscard]] std::size_t part_bytes(const shape& rows, unsigned threads) noexcept;
+
+struct staging_cut {
+    std::size_t chunk_bytes; ///< Of each transfer over the bus.
+    std::size_t part_bytes;  ///< That a host thread takes at a time.
+    std::size_t parts;       ///< In a full chunk.
+    bool demote;             ///< Whether to push the ring out of the cores' own caches.
+};
+[[nodiscard]] staging_cut staging_plan(const shape& rows, unsigned threads) noexcept;
 
 } // namespace ferry::detail

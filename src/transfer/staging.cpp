@@ -2,17 +2,57 @@
 
 #include "memory/blocks.hpp"
 #include "runtime/crew.hpp"
-#include "runtime/driver.hpp"
 #include "transfer/direct.hpp"
-#include "transfer/lanes.hpp"
 #include "transfer/layout.hpp"
-#include "transfer/on_host.hpp"
+#include "transfer/ring.hpp"
 #include "transfer/route.hpp"
 
-#include <cstdlib>
+#include <gsl/util>
+
+#include <thread>
 
 namespace ferry::detail {
 namespace {
+
+/// Moves lines from this core's cache to the shared one, where the bus reaches them twice as fast.
+/// A processor without the instruction takes it for a no-op.
+void demote([[maybe_unused]] std::span<const std::byte> bytes) noexcept {
+#ifdef __x86_64__
+    for (std::size_t i = 0; i < bytes.size(); i += cache_line_bytes) {
+        asm volatile("cldemote %0" : : "m"(bytes[i]));
+    }
+#endif
+}
+
+/// A box of the copy on its way through a dense pinned buffer.
+struct chunk {
+    const job& work;
+    tiling::tile box;
+    place buffer;
+
+    /// The half between the buffer and pageable memory.
+    [[nodiscard]] shape host_rows() const noexcept {
+        return work.src.pageable() ? into_dense(box.rows) : from_dense(box.rows);
+    }
+
+    /// Gives the part of the buffer that it touched.
+    std::span<const std::byte> copy_on_host(const tiling::tile& part) const noexcept {
+        const bool upload = work.src.pageable();
+        std::byte* const dst = upload ? buffer.address : work.dst.at.address + box.dst_offset;
+        std::byte* const src = upload ? work.src.at.address + box.src_offset : buffer.address;
+        copy_rows(dst + part.dst_offset, src + part.src_offset, part.rows);
+        return {buffer.address + (upload ? part.dst_offset : part.src_offset), part.rows.bytes()};
+    }
+
+    /// The half between the buffer and the device.
+    void queue(stream_handle s) const {
+        if (work.src.pageable()) {
+            queue_part(work.kind, work.dst.at + box.dst_offset, buffer, from_dense(box.rows), s);
+        } else {
+            queue_part(work.kind, buffer, work.src.at + box.src_offset, into_dense(box.rows), s);
+        }
+    }
+};
 
 /// Chunks are packed in the host side's order, so that the host reads and writes long runs and any
 /// transposing is left to the device.
@@ -20,92 +60,118 @@ shape in_host_order(const job& work) {
     return work.src.pageable() ? reversed(simplified(reversed(work.rows))) : work.rows;
 }
 
-/// One thread's share of a staged copy: it takes tiles until none are left.
-class conveyor {
+/// Chunks take turns in the slots of a ring. Only the leader talks to the driver, whose lock would
+/// otherwise cost more than the copying. Everyone copies parts of chunks on the host.
+class pipeline {
 public:
-    conveyor(const job& work, const tiling& tiles, dealer& numbers, const lane& chunks,
-             stream_handle s)
-        : work_(work), tiles_(tiles), numbers_(numbers), chunks_(chunks), stream_(s),
-          crossed_{native_event(s.device), native_event(s.device)} {}
+    pipeline(const job& work, const shape& rows, unsigned threads, place ring_start, stream_handle s)
+        : work_(work), cut_(staging_plan(rows, threads)), chunks_(rows, cut_.chunk_bytes),
+          slots_(std::min({ring::bytes / cut_.chunk_bytes, max_slots, chunks_.size()})),
+          ring_start_(ring_start), stream_(s) {}
 
-    void upload() {
-        std::size_t sent = 0;
-        for (; const auto number = numbers_.next(); ++sent) {
-            const tiling::tile t = tiles_[*number];
-            const place chunk = chunks_.chunk(sent % 2);
-            if (sent >= 2) crossed_[sent % 2].synchronize();
-            copy_part(chunk.address, work_.src.at.address + t.src_offset, into_dense(t.rows), std::getenv("K_UPNT") ? GiB : 0); // TUNING
-            queue_part(work_.kind, work_.dst.at + t.dst_offset, chunk, from_dense(t.rows), stream_);
-            crossed_[sent % 2].record(stream_);
+    void lead() {
+        const auto dismiss = gsl::finally([this] { over_ = true; });
+        const bool upload = work_.src.pageable();
+        const std::size_t total = chunks_.size();
+        std::array<std::optional<native_event>, max_slots> events;
+        // How many chunks have been queued, have crossed the bus, and are finished on the host.
+        for (std::size_t queued = 0, crossed = 0, copied = 0; crossed < total || copied < total;) {
+            const std::size_t open = upload ? std::min(crossed + slots_, total) : crossed;
+            if (open != open_) open_ = open;
+            if (parts_done_[copied % slots_] >= (copied / slots_ + 1) * cut_.parts) {
+                ++copied;
+            } else if (queued < (upload ? copied : std::min(copied + slots_, total))) {
+                std::optional<native_event>& event = events[queued % slots_];
+                if (!event) event.emplace(stream_.device);
+                chunk_at(queued++).queue(stream_);
+                event->record(stream_);
+            } else if (crossed < queued && events[crossed % slots_]->done()) {
+                ++crossed;
+            } else if (helpers_ >= enough_helpers || !copy_one_part()) {
+                std::this_thread::yield();
+            }
         }
-        if (sent != 0) crossed_[(sent - 1) % 2].synchronize();
     }
 
-    void download() {
-        std::optional<tiling::tile> arriving = fetch(0);
-        for (std::size_t slot = 0; arriving; slot = 1 - slot) {
-            const tiling::tile t = *std::exchange(arriving, fetch(1 - slot));
-            crossed_[slot].synchronize();
-            copy_part(work_.dst.at.address + t.dst_offset, chunks_.chunk(slot).address,
-                      from_dense(t.rows), work_.rows.bytes());
+    void help() {
+        ++helpers_;
+        while (!over_ && next_part_ < chunks_.size() * cut_.parts) {
+            if (!copy_one_part()) std::this_thread::yield();
         }
     }
 
 private:
-    std::optional<tiling::tile> fetch(std::size_t slot) {
-        const auto number = numbers_.next();
-        if (!number) return std::nullopt;
-        const tiling::tile t = tiles_[*number];
-        queue_part(work_.kind, chunks_.chunk(slot), work_.src.at + t.src_offset, into_dense(t.rows),
-                   stream_);
-        crossed_[slot].record(stream_);
-        return t;
+    static constexpr std::size_t max_slots = 16;
+    /// With so many helpers, the leader does more good by answering the bus at once.
+    static constexpr unsigned enough_helpers = 6;
+
+    [[nodiscard]] chunk chunk_at(std::size_t number) const {
+        return {work_, chunks_[number], ring_start_ + number % slots_ * cut_.chunk_bytes};
+    }
+
+    /// False if no chunk is open to the host.
+    bool copy_one_part() {
+        std::size_t mine = next_part_;
+        do {
+            if (mine / cut_.parts >= open_) return false;
+        } while (!next_part_.compare_exchange_weak(mine, mine + 1));
+
+        const chunk whole = chunk_at(mine / cut_.parts);
+        const tiling parts(whole.host_rows(), cut_.part_bytes);
+        for (std::size_t i = mine % cut_.parts; i < parts.size(); i += cut_.parts) {
+            const auto touched = whole.copy_on_host(parts[i]);
+            if (cut_.demote) demote(touched);
+        }
+        ++parts_done_[mine / cut_.parts % slots_];
+        return true;
     }
 
     const job& work_;
-    const tiling& tiles_;
-    dealer& numbers_;
-    const lane& chunks_;
-    stream_handle stream_;
-    std::array<native_event, 2> crossed_;
+    const staging_cut cut_;
+    const tiling chunks_;
+    const std::size_t slots_;
+    const place ring_start_;
+    const stream_handle stream_;
+
+    alignas(cache_line_bytes) std::atomic<std::size_t> open_ = 0; ///< The host may work on the chunks below.
+    std::atomic<std::size_t> next_part_ = 0;
+    std::atomic<bool> over_ = false;
+    alignas(cache_line_bytes) std::array<std::atomic<std::size_t>, max_slots> parts_done_{};
+    std::atomic<unsigned> helpers_ = 0;
 };
 
 } // namespace
 
 bool copy_staged(const job& work, submission& order) {
     order.drain();
-    const stream_handle s = order.line().handle();
+    // The driver cannot stand in for a range that is partly locked.
+    const ring memory(order.line().device(), work.dst.partly_locked || work.src.partly_locked);
+    if (!memory) return false;
     const shape rows = in_host_order(work);
     const unsigned threads = threads_for(threads_wanted(rows));
-    const tiling tiles(rows, chunk_bytes(rows, threads));
-    dealer numbers(tiles.size());
-    std::atomic<bool> carried = false;
-
-    with_helpers(threads, [&] {
-        const lane chunks(s.device);
-        if (!chunks) return;
-        carried = true;
-        try {
-            conveyor belt(work, tiles, numbers, chunks, s);
-            work.src.pageable() ? belt.upload() : belt.download();
-        } catch (...) {
-            (void)driver().streams->synchronize_stream(s); // the chunks may be on the bus
-            throw;
-        }
+    pipeline belt(work, rows, threads, memory.start(), order.line().handle());
+    order.queueing_to_completion([&] {
+        with_helpers(threads, [&] { belt.help(); }, [&] { belt.lead(); });
     });
-    return carried;
+    return true;
 }
 
-bool upload_packed(const job& work, submission& order) {
-    timeline& line = order.line();
-    const shape rows = in_host_order(work);
-    const owned_block parcel = try_allocate_scratch(space::pinned, line.device(), rows.bytes());
-    if (!parcel) return false;
-    order.await_host_functions();
-    copy_rows(parcel->data, work.src.at.address, into_dense(rows));
-    order.queueing_through(*parcel, [&] {
-        queue_part(work.kind, work.dst.at, parcel->base, from_dense(rows), line.handle());
-    });
+bool copy_packed(const job& work, submission& order) {
+    const stream_handle s = order.line().handle();
+    const owned_block buffer = try_allocate_scratch(space::pinned, s.device, work.rows.bytes());
+    if (!buffer) return false;
+    const chunk all{work, {0, 0, in_host_order(work)}, buffer->base};
+    if (work.src.pageable()) {
+        order.await_host_functions();
+        all.copy_on_host({0, 0, all.host_rows()});
+        order.queueing_through(*buffer, [&] { all.queue(s); });
+    } else {
+        order.queueing_to_completion([&] {
+            all.queue(s);
+            order.drain();
+        });
+        all.copy_on_host({0, 0, all.host_rows()});
+    }
     return true;
 }
 

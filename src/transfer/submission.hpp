@@ -38,14 +38,16 @@ public:
 
     /// Runs `queue`, whose work uses one of ferry's scratch blocks, and keeps that block from reuse.
     template <class Queue> void queueing_through(block& scratch, const Queue& queue) {
-        queueing();
-        try {
+        queueing_or_abandon([&] {
             queue();
             scratch.uses.note(*line_, line_->mark());
-        } catch (...) {
-            abandon();
-            throw;
-        }
+        });
+    }
+
+    /// Runs `work`, which queues on memory of the caller's and then sees it finish.
+    template <class Work> void queueing_to_completion(const Work& work) {
+        queueing_or_abandon(work);
+        drained_ = true;
     }
 
     /// Tells the diagnostics of an access that is about to happen. The checker may throw.
@@ -59,6 +61,16 @@ private:
     void order();
     void note_uses();
     void abandon() noexcept;
+
+    template <class Queue> void queueing_or_abandon(const Queue& queue) {
+        queueing();
+        try {
+            queue();
+        } catch (...) {
+            abandon();
+            throw;
+        }
+    }
 
     timeline* const stream_;
     const std::span<const operand* const> operands_;

@@ -10,7 +10,9 @@ class storage {
 public:
     storage() noexcept = default;
     /// A null `value` leaves the elements uninitialised.
-    storage(const recipe& how, count n, const void* value, const stream& s);
+    storage(const recipe& how, const count& n, const void* value, const stream& s);
+    /// Takes over a block that holds `n` elements.
+    storage(block* memory, std::size_t n, std::size_t element_size) noexcept;
 
     storage(storage&& other) noexcept { swap(other); }
     storage& operator=(storage&& other) noexcept {
@@ -52,12 +54,10 @@ public:
     void set_label(space where, std::string_view label);
     [[nodiscard]] std::string_view label() const noexcept;
 
-    /// Takes over a block that holds `n` elements.
-    static storage adopt(block* memory, std::size_t n, std::size_t element_size) noexcept;
-
 private:
     struct change;
     void apply(const recipe& how, const change& wanted, const stream& s);
+    void hold(block* memory, std::size_t n, std::size_t element_size) noexcept;
     void release() noexcept;
 
     void* data_ = nullptr;

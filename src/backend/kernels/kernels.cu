@@ -76,20 +76,21 @@ template <class Word> __global__ void transpose(const transpose_arguments job) {
         const offsets plane = step(job.planes, n / per_plane);
         const std::size_t top = n % per_plane % tiles_down * side;
         const std::size_t left = n % per_plane / tiles_down * side;
-        const std::byte* src = job.src + plane.src + top * job.src_pitch + (left + x) * sizeof(Word);
-        std::byte* dst = job.dst + plane.dst + left * job.dst_pitch + (top + x) * sizeof(Word);
+        const std::byte* src = job.src + plane.src + (top + y) * job.src_pitch + (left + x) * sizeof(Word);
+        std::byte* dst = job.dst + plane.dst + (left + y) * job.dst_pitch + (top + x) * sizeof(Word);
+        const auto width = static_cast<unsigned>(job.across - left < side ? job.across - left : side);
+        const auto height = static_cast<unsigned>(job.down - top < side ? job.down - top : side);
+        Word words[side / lines_at_once] = {}; // so that all the loads are in flight together
 #pragma unroll
-        for (unsigned i = 0; i < side; i += lines_at_once) {
-            if (left + x < job.across && top + y + i < job.down) {
-                tile[y + i][x] = at<Word>(src + (y + i) * job.src_pitch);
-            }
+        for (unsigned i = 0; i < side; i += lines_at_once, src += lines_at_once * job.src_pitch) {
+            if (x < width && y + i < height) words[i / lines_at_once] = at<Word>(src);
         }
+#pragma unroll
+        for (unsigned i = 0; i < side; i += lines_at_once) tile[y + i][x] = words[i / lines_at_once];
         __syncthreads();
 #pragma unroll
-        for (unsigned i = 0; i < side; i += lines_at_once) {
-            if (top + x < job.down && left + y + i < job.across) {
-                at<Word>(dst + (y + i) * job.dst_pitch) = tile[x][y + i];
-            }
+        for (unsigned i = 0; i < side; i += lines_at_once, dst += lines_at_once * job.dst_pitch) {
+            if (x < height && y + i < width) at<Word>(dst) = tile[x][y + i];
         }
         __syncthreads();
     }

@@ -1,6 +1,6 @@
 #pragma once
 
-// The best that CUDA offers for many copies at once.
+// The parts of the baselines that need nvcc.
 
 #include <cuda_runtime_api.h>
 
@@ -17,3 +17,6 @@ struct copy_list {
 /// Each queues the whole list on the stream: a loop, cudaMemcpyBatchAsync and, if all the memory
 /// is on the device, cub::DeviceMemcpy::Batched with its tables already there.
 std::vector<std::function<cudaError_t()>> batch_baselines(copy_list& list, bool on_device, cudaStream_t s);
+
+/// Queues a kernel that runs until `*stop` is not 0, or for a few minutes.
+void launch_long_kernel(const volatile int* stop, cudaStream_t s);

@@ -5,8 +5,8 @@
 
 namespace ferry::detail {
 
-/// For a lock that one thread nearly always has to itself. Unlike std::mutex it unlocks with a
-/// plain store, which a 100 ns allocation notices.
+/// For a lock that one thread nearly always has to itself. It costs one atomic instruction, where
+/// std::mutex costs two and two calls, which a small copy or a pooled allocation notices.
 class spin_lock {
 public:
     void lock() noexcept {

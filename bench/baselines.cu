@@ -1,4 +1,4 @@
-#include "batched.hpp"
+#include "baselines.hpp"
 
 #include <cub/device/device_memcpy.cuh>
 
@@ -46,7 +46,16 @@ std::function<cudaError_t()> by_cub(const copy_list& list, cudaStream_t s) {
     return [run, bytes, space = on_gpu<char>(nullptr, bytes)]() mutable { return run(space.get(), bytes); };
 }
 
+__global__ void long_kernel(const volatile int* stop) {
+    constexpr long long most_cycles = 300'000'000'000;
+    for (const long long start = clock64(); *stop == 0 && clock64() - start < most_cycles;) {
+        __nanosleep(1'000'000); // keeps its polling off the bus
+    }
+}
+
 } // namespace
+
+void launch_long_kernel(const volatile int* stop, cudaStream_t s) { long_kernel<<<1, 1, 0, s>>>(stop); }
 
 std::vector<std::function<cudaError_t()>> batch_baselines(copy_list& list, bool on_device, cudaStream_t s) {
     std::vector<std::function<cudaError_t()>> all{[&list, s] { return by_loop(list, s); },
