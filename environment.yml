@@ -13,6 +13,10 @@ dependencies:
   - ninja
   - ms-gsl=4.2
   - doctest
+  # For the examples.
+  - dlpack
+  - libcublas-dev
+  - mpich
   # clang has to share GCC's environment, or it links against the wrong libm.
   - clangxx=22
   - clang-tools=22

@@ -79,7 +79,7 @@ private:
             }
         };
     }
-    static std::size_t repeats_for(std::size_t size) { return std::clamp<std::size_t>(8 * MiB / size, 1, 20); }
+    static std::size_t repeats_for(std::size_t size) { return std::clamp<std::size_t>(16 * MiB / size, 1, 100); }
 
     /// The most that one thread's job may span.
     [[nodiscard]] std::size_t share() const { return largest / options_.threads / MiB * MiB; }

@@ -204,7 +204,13 @@ public:
                            stream_handle s) noexcept {
         return unsupported("a 2D copy");
     }
-    /// `table`, if not null, holds the same pieces in device memory.
+    /// Pieces of any length, on the copy engines. Not on the default stream, nor in a capture.
+    virtual status copy_list(std::span<const piece> pieces, std::byte* scratch,
+                             stream_handle s) noexcept {
+        return unsupported("a list of copies");
+    }
+    /// Pieces of up to `max_piece_bytes`, in a kernel. `table`, if not null, holds the same pieces
+    /// in device memory.
     virtual status copy_pieces(std::span<const piece> pieces, const piece* table,
                                std::byte* scratch, stream_handle s) noexcept {
         return unsupported("a batched copy");

@@ -4,7 +4,7 @@
 
 namespace ferry::detail {
 
-/// A short flat copy within a batch. A side marked `in_scratch` is an offset into the scratch
+/// A flat copy within a batch. A side marked `in_scratch` is an offset into the scratch
 /// memory of the run, so that one table of pieces serves every run.
 struct piece {
     std::uintptr_t dst;
@@ -22,6 +22,9 @@ struct piece {
     }
     // NOLINTEND(performance-no-int-to-ptr)
 };
+
+/// One warp copies a piece, so short pieces spread a long copy over the GPU.
+inline constexpr std::size_t max_piece_bytes = 2048;
 
 /// So many pieces fit in the 4 KiB of a kernel's arguments, and need no table on the device.
 inline constexpr std::size_t pieces_per_launch = 160;

@@ -3,6 +3,9 @@
 #include "runtime/crew.hpp"
 
 #include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
 
 namespace ferry::detail {
 
@@ -20,15 +23,21 @@ std::byte* map_pages(std::size_t bytes) noexcept {
 
 void unmap_pages(std::byte* start, std::size_t bytes) noexcept { munmap(start, bytes); }
 
-void prepare_for_locking(std::byte* start, std::size_t bytes) {
-    constexpr std::size_t small_page_bytes = 4 * KiB;
-    madvise(start, bytes, MADV_DONTFORK);
-    const std::size_t pages = bytes / huge_page_bytes;
-    parallel_for(pages, threads_for(pages), [=](std::size_t page) {
-        for (std::size_t offset = 0; offset < huge_page_bytes; offset += small_page_bytes) {
-            start[page * huge_page_bytes + offset] = std::byte{0};
-        }
+void fault_in(std::byte* start, std::size_t bytes) {
+    const auto page_bytes = static_cast<std::size_t>(getpagesize());
+    std::byte* const middle = start + bytes / 2;
+    unsigned char resident = 0;
+    if (mincore(middle - bits_of(middle) % page_bytes, 1, &resident) != 0 || resident % 2 == 1) return;
+    const std::size_t parts = ceil_div(bytes, huge_page_bytes);
+    parallel_for(parts, threads_for(parts), [=](std::size_t part) {
+        const std::size_t end = std::min(bytes, (part + 1) * huge_page_bytes);
+        for (std::size_t at = part * huge_page_bytes; at < end; at += page_bytes) start[at] = std::byte{0};
     });
+}
+
+void prepare_for_locking(std::byte* start, std::size_t bytes) {
+    madvise(start, bytes, MADV_DONTFORK);
+    fault_in(start, bytes);
 }
 
 } // namespace ferry::detail

@@ -13,7 +13,11 @@ inline constexpr std::size_t huge_page_bytes = 2 * MiB;
 std::byte* map_pages(std::size_t bytes) noexcept;
 void unmap_pages(std::byte* start, std::size_t bytes) noexcept;
 
-/// Readies pages for locking: faults them in on several threads, and keeps them out of a forked
+/// For memory that is about to be overwritten whole. If it looks untouched, faults it in on several
+/// threads, each on huge pages of its own.
+void fault_in(std::byte* start, std::size_t bytes);
+
+/// Readies pages for locking: faults them in, and keeps them out of a forked
 /// child, whose copy-on-write could otherwise move them from under the device.
 void prepare_for_locking(std::byte* start, std::size_t bytes);
 

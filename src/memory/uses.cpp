@@ -104,7 +104,8 @@ bool use_list::seal_each(const timeline* ordered) {
         u.open = u.declared = false;
         u.line->anchor(u.queued);
     }
-    return !finished();
+    std::erase_if(uses_, [](const use& u) { return u.line->known_done(u.queued); });
+    return !uses_.empty();
 }
 
 bool use_list::finished() {

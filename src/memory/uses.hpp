@@ -40,7 +40,7 @@ public:
     void await_and_close();
 
     /// For a block that its owner has dropped: fixes each use at this point, and forgets those on
-    /// `ordered`. True if any is still running. Only with no other thread near.
+    /// `ordered`. True if any may still be running. Only with no other thread near.
     bool seal(const timeline* ordered) {
         const bool only_born = uses_.empty() && (birth_.at == 0 || birth_.line.get() == ordered);
         return !only_born && seal_each(ordered);

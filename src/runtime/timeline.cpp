@@ -75,7 +75,9 @@ const timeline::marker& timeline::record() {
         if (middle.event->done()) retire_through(middle.covers);
         next_sweep_ = markers_.size() + sweep_interval;
     }
-    auto event = std::make_shared<native_event>(device());
+    if (spare_.empty()) spare_.push_back(std::make_shared<native_event>(device()));
+    event_ptr event = std::move(spare_.back());
+    spare_.pop_back();
     const ticket covers = ++issued_;
     event->record(handle_);
     return markers_.emplace_back(marker{covers, std::move(event)});
@@ -83,7 +85,11 @@ const timeline::marker& timeline::record() {
 
 void timeline::retire_through(ticket t) {
     if (!known_done(t)) completed_ = t;
-    while (!markers_.empty() && markers_.front().covers <= t) markers_.pop_front();
+    for (; !markers_.empty() && markers_.front().covers <= t; markers_.pop_front()) {
+        // A thread may still be waiting on one, and must not find it recorded again.
+        event_ptr& event = markers_.front().event;
+        if (event.use_count() == 1 && spare_.size() < 2 * sweep_interval) spare_.push_back(std::move(event));
+    }
     next_sweep_ = std::min(next_sweep_, markers_.size() + sweep_interval);
 }
 

@@ -8,6 +8,7 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 namespace ferry::detail {
 
@@ -89,6 +90,7 @@ private:
 
     mutable spin_lock mutex_;
     std::deque<marker> markers_;
+    std::vector<event_ptr> spare_;
     std::size_t next_sweep_;
 };
 

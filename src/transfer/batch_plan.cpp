@@ -11,25 +11,34 @@ namespace {
 
 /// A larger entry is as fast alone.
 constexpr std::size_t most_plain_bytes = 256 * KiB;
-constexpr std::size_t most_direct_bytes = 2 * MiB;
-/// Over the bus, sides that are not aligned alike are copied in narrow words, and slowly.
-constexpr std::size_t most_skewed_bytes = 8 * KiB;
+constexpr std::size_t most_kernel_bytes = 2 * MiB;
+constexpr std::size_t most_listed_bytes = GiB;
 /// An entry with more rows is faster in the strided kernel.
 constexpr std::size_t most_rows = 128;
-/// One warp copies a piece, so short pieces spread a long entry over the GPU.
-constexpr std::size_t piece_bytes = 4 * KiB;
+/// Over the bus, the copy engines start sooner than a kernel and then take 0.5 to 1.5 us an entry.
+constexpr std::size_t few_entries = 12;
+constexpr std::size_t long_entry_bytes = 256 * KiB;
 /// Bounds the pinned memory of a run, and lets packing overlap with the bus.
 constexpr std::size_t round_bytes = 8 * MiB;
 constexpr std::size_t word_bytes = 16;
 
-bool goes_together(const job& work, int device) {
+enum class company : std::uint8_t { alone, listed, kernel };
+
+company company_for(const job& work, int device, std::size_t entries, bool may_list) {
     const auto elsewhere = [&](const operand& o) { return o.on_device() && o.at.device != device; };
-    if (elsewhere(work.dst) || elsewhere(work.src) || work.rows.rows() > most_rows) return false;
-    if (work.dst.plain() && work.src.plain()) return false;
-    if (work.dst.plain() || work.src.plain()) return work.rows.bytes() <= most_plain_bytes;
-    const bool skewed = (bits_of(work.dst.at.address) ^ bits_of(work.src.at.address)) % word_bytes != 0;
-    const bool over_bus = !work.dst.on_device() || !work.src.on_device();
-    return work.rows.bytes() <= (skewed && over_bus ? most_skewed_bytes : most_direct_bytes);
+    const auto on_host = [](const operand& o) { return o.plain() || o.at.where == space::pinned; };
+    const std::size_t bytes = work.rows.bytes();
+    const bool plain = work.dst.plain() || work.src.plain();
+    if (elsewhere(work.dst) || elsewhere(work.src) || work.rows.rows() > most_rows ||
+        (plain && (bytes > most_plain_bytes || (on_host(work.dst) && on_host(work.src))))) {
+        return company::alone;
+    }
+    const bool over_bus = (on_host(work.dst) && work.src.on_device()) || (on_host(work.src) && work.dst.on_device());
+    if (may_list && over_bus && work.rows.flat() && bytes <= most_listed_bytes &&
+        (entries <= few_entries || bytes >= long_entry_bytes)) {
+        return company::listed;
+    }
+    return bytes <= most_kernel_bytes ? company::kernel : company::alone;
 }
 
 struct extent {
@@ -41,12 +50,13 @@ struct extent {
 
 } // namespace
 
-batch_plan::batch_plan(const batch_entries& entries, int device) {
+batch_plan::batch_plan(const batch_entries& entries, int device, bool may_list) {
     pieces.reserve(entries.size());
     for (const batch_entry& entry : entries) {
         const job work = entry.work();
         if (work.rows.width == 0) continue;
-        if (!goes_together(work, device)) {
+        const company with = company_for(work, device, entries.size(), may_list);
+        if (with == company::alone) {
             alone.push_back(work);
             continue;
         }
@@ -54,18 +64,18 @@ batch_plan::batch_plan(const batch_entries& entries, int device) {
             packs_reachable_memory = true;
         }
         for_each_offset(work.rows.axes(), [&](std::size_t to, std::size_t from) {
-            add_row(work, work.dst.at.address + to, work.src.at.address + from);
+            add_row(work, work.dst.at.address + to, work.src.at.address + from, with == company::listed);
         });
     }
 }
 
-void batch_plan::add_row(const job& work, std::byte* dst, std::byte* src) {
+void batch_plan::add_row(const job& work, std::byte* dst, std::byte* src, bool listed) {
     const std::size_t bytes = work.rows.width;
-    if (rounds.empty() || rounds.back().scratch_bytes + bytes > round_bytes) {
+    if (rounds.empty() || rounds.back().scratch_bytes + most_plain_bytes + word_bytes > round_bytes) {
         rounds.emplace_back().first_piece = pieces.size();
     }
     round& current = rounds.back();
-    piece whole{bits_of(dst), bits_of(src), 0, work.dst.plain(), work.src.plain()};
+    piece whole{bits_of(dst), bits_of(src), static_cast<std::uint32_t>(bytes), work.dst.plain(), work.src.plain()};
     if (whole.dst_in_scratch || whole.src_in_scratch) {
         // Aligned like the other side, so that the kernel can move whole words.
         const std::uintptr_t other = whole.dst_in_scratch ? whole.src : whole.dst;
@@ -75,11 +85,12 @@ void batch_plan::add_row(const job& work, std::byte* dst, std::byte* src) {
         (whole.dst_in_scratch ? current.unpacks : current.packs)
             .push_back({whole.dst_in_scratch ? dst : src, offset, bytes});
     }
-    for (std::size_t done = 0; done < bytes; done += piece_bytes) {
+    if (listed) return current.listed.push_back(whole);
+    for (std::size_t done = 0; done < bytes; done += max_piece_bytes) {
         piece& part = pieces.emplace_back(whole);
         part.dst += done;
         part.src += done;
-        part.bytes = static_cast<std::uint32_t>(std::min(piece_bytes, bytes - done));
+        part.bytes = static_cast<std::uint32_t>(std::min(max_piece_bytes, bytes - done));
         ++current.pieces;
     }
 }

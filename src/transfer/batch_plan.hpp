@@ -46,11 +46,13 @@ struct batch_plan {
         std::size_t first_piece = 0;
         std::size_t pieces = 0;
         std::size_t scratch_bytes = 0;
+        std::vector<piece> listed; ///< For the copy engines.
         std::vector<parcel> packs;
         std::vector<parcel> unpacks;
     };
 
-    batch_plan(const batch_entries& entries, int device);
+    /// With `may_list`, the stream can take a list of copies for the copy engines.
+    batch_plan(const batch_entries& entries, int device, bool may_list);
 
     std::vector<piece> pieces;
     std::vector<round> rounds;
@@ -59,7 +61,7 @@ struct batch_plan {
     bool packs_reachable_memory = false;
 
 private:
-    void add_row(const job& work, std::byte* dst, std::byte* src);
+    void add_row(const job& work, std::byte* dst, std::byte* src, bool listed);
 };
 
 /// Throws `overlap` if an entry writes what another touches.

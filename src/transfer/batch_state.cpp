@@ -28,13 +28,11 @@ void for_each_parcel(std::span<const parcel> parcels, std::size_t bytes, const M
     });
 }
 
-void queue_pieces(std::span<const piece> pieces, const piece* table, std::byte* scratch,
-                  stream_handle s) {
-    copy_ops& copies = *driver().copies;
-    const status queued = copies.copy_pieces(pieces, table, scratch, s);
-    if (queued.code != outcome::unsupported) return check(queued);
+/// If the back end has no way to take the pieces together, it gets them one by one.
+void check_or_queue_each(const status& together, std::span<const piece> pieces, std::byte* scratch, stream_handle s) {
+    if (together.code != outcome::unsupported) return check(together);
     for (const piece& p : pieces) {
-        check(copies.copy_strided(p.to(scratch), p.from(scratch), shape(p.bytes), s));
+        check(driver().copies->copy_strided(p.to(scratch), p.from(scratch), shape(p.bytes), s));
     }
 }
 
@@ -105,16 +103,16 @@ void batch_state::check_loans() const {
     }
 }
 
-const batch_state::prepared& batch_state::prepare(int device) {
+const batch_state::prepared& batch_state::prepare(int device, bool may_list) {
     const std::scoped_lock held(mutex_);
-    auto found = plans_.find(device);
+    auto found = plans_.find({device, may_list});
     if (found == plans_.end()) {
         check_entries_apart(entries_);
-        prepared made{batch_plan(entries_, device), nullptr};
+        prepared made{batch_plan(entries_, device, may_list), nullptr};
         if (made.plan.pieces.size() > pieces_per_launch) {
             made.table = upload_table(made.plan.pieces, device);
         }
-        found = plans_.emplace(device, std::move(made)).first;
+        found = plans_.emplace(std::pair(device, may_list), std::move(made)).first;
     }
     return found->second;
 }
@@ -126,8 +124,14 @@ void batch_state::run_round(const prepared& ready, const batch_plan::round& part
     // A graph must not depend on the batch's life, so it gets the pieces by value.
     const bool by_table = ready.table && !order.capturing();
     const auto queue = [&](std::byte* scratch) {
-        const auto launch = [&](const piece* table) { queue_pieces(pieces, table, scratch, line.handle()); };
+        copy_ops& copies = *driver().copies;
+        const stream_handle s = line.handle();
+        const auto launch = [&](const piece* table) {
+            check_or_queue_each(copies.copy_pieces(pieces, table, scratch, s), pieces, scratch, s);
+        };
         order.queueing();
+        if (!part.listed.empty()) check_or_queue_each(copies.copy_list(part.listed, scratch, s), part.listed, scratch, s);
+        if (pieces.empty()) return;
         if (!by_table) return launch(nullptr);
         order.queueing_through(*ready.table, [&] {
             launch(reinterpret_cast<const piece*>(ready.table->data) + part.first_piece);
@@ -151,7 +155,7 @@ void batch_state::run(timeline* stream) {
     check_loans();
     submission order(stream, operands_);
     const bool only_pageable = std::ranges::all_of(operands_, &operand::pageable);
-    const prepared& ready = prepare(only_pageable ? 0 : order.line().device());
+    const prepared& ready = only_pageable ? prepare(0, false) : prepare(order.line().device(), !order.capturing() && order.line().handle().native != nullptr);
     if (order.capturing() && std::ranges::any_of(operands_, [&](const operand* o) {
             return o->on_device() && o->at.device != order.line().device();
         })) {

@@ -34,7 +34,7 @@ private:
 
     void borrow(const operand& side, const shape& rows);
     void check_loans() const;
-    const prepared& prepare(int device);
+    const prepared& prepare(int device, bool may_list);
     void run_round(const prepared& ready, const batch_plan::round& part, submission& order) const;
 
     batch_entries entries_;
@@ -45,7 +45,7 @@ private:
     std::size_t bytes_ = 0;
 
     std::mutex mutex_;
-    std::map<int, prepared> plans_;
+    std::map<std::pair<int, bool>, prepared> plans_;
 };
 
 } // namespace ferry::detail

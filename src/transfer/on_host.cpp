@@ -1,12 +1,12 @@
 #include "transfer/on_host.hpp"
 
+#include "memory/pages.hpp"
 #include "runtime/crew.hpp"
 #include "transfer/layout.hpp"
 #include "transfer/route.hpp"
 
 #include <algorithm>
 #include <cstring>
-#include <cstdlib>
 
 #ifdef __SSE2__
 #include <emmintrin.h>
@@ -16,7 +16,9 @@ namespace ferry::detail {
 namespace {
 
 /// From here the destination would not stay in the caches, so reading it in first is wasted.
-const std::size_t streaming_bytes = (std::getenv("K_NT") ? std::strtoull(std::getenv("K_NT"), nullptr, 10) * KiB : 16 * MiB); // TUNING
+constexpr std::size_t streaming_bytes = 16 * MiB;
+/// memcpy goes around the caches too soon for a copy that fits them, unless it is given so little.
+constexpr std::size_t cached_part_bytes = 256 * KiB;
 
 /// memcpy decides this by the size of one call, and here each call is a small part of the copy.
 void copy_around_caches(std::byte* dst, const std::byte* src, std::size_t bytes) noexcept {
@@ -36,8 +38,10 @@ void copy_around_caches(std::byte* dst, const std::byte* src, std::size_t bytes)
 
 template <class Body> void for_each_tile(const shape& rows, std::size_t unit, const Body& body) {
     const unsigned threads = threads_for(threads_wanted(rows));
-    if (threads == 1) return body(tiling::tile{0, 0, rows});
-    const tiling tiles(rows, part_bytes(rows, threads), unit);
+    const bool large = rows.bytes() >= streaming_bytes;
+    if (threads == 1 && (large || rows.bytes() <= cached_part_bytes)) return body(tiling::tile{0, 0, rows});
+    // Threads that share a fresh huge page would each clear a copy of it.
+    const tiling tiles(rows, part_bytes(rows, threads, large ? huge_page_bytes : cached_part_bytes), unit);
     parallel_for(tiles.size(), threads, [&](std::size_t i) { body(tiles[i]); });
 }
 

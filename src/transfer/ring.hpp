@@ -7,7 +7,7 @@ namespace ferry::detail {
 /// The pinned memory of one staged copy, on loan from a set of at most 128 MiB.
 class ring {
 public:
-    static constexpr std::size_t bytes = 16 * MiB;
+    static constexpr std::size_t bytes = 32 * MiB;
 
     /// Empty if pinned memory is refused, or if all rings are out and `wait` is false.
     ring(int device, bool wait) noexcept;

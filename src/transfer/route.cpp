@@ -1,42 +1,77 @@
+// Every threshold between routes is here. They were measured on the host that
+// docs/performance.md names.
+
 #include "transfer/route.hpp"
 
 #include <algorithm>
 #include <bit>
-#include <cstdlib>
 
 namespace ferry::detail {
 namespace {
-std::size_t knob(const char* name, std::size_t v) { const char* e = std::getenv(name); return e ? std::strtoull(e, nullptr, 10) * KiB : v; } // TUNING
+
+// Pageable memory.
 
 /// Up to here the driver's own staging of a flat upload is as fast, and does not wait.
-const std::size_t driver_upload_bytes = knob("K_INLINE", MiB);
+constexpr std::size_t driver_upload_bytes = MiB;
 /// Up to here a pipeline has nothing to overlap.
-const std::size_t packed_bytes = knob("K_PACKED", 128 * KiB);
-/// From here the copy engines move rows over the bus as fast as a kernel, and leave the GPU free.
-constexpr std::size_t wide_row_bytes = 512;
+constexpr std::size_t packed_bytes = 128 * KiB;
+/// With one core, the driver stages rows this long as fast as ferry can.
+constexpr std::size_t long_row_bytes = 4 * KiB;
 
-/// A host thread takes about as long for one row as for this many contiguous bytes.
+// Rows over the bus. A copy engine starts 4 us sooner than a kernel, then takes 1 to 4 ns a row.
+
+/// A kernel wins with narrow rows, many of them, and pinned memory that it can reach in runs.
+constexpr std::size_t narrow_row_bytes = 128;
+constexpr std::size_t many_rows = 2500;
+/// With gaps in the pinned memory each row is a transaction of its own, and it wins less often.
+constexpr std::size_t narrow_gapped_row_bytes = 32;
+constexpr std::size_t many_gapped_rows = 8192;
+
+// Host threads.
+
+/// A thread takes about as long for one row as for this many contiguous bytes.
 constexpr std::size_t row_cost_bytes = 128;
 /// The least work that repays one more thread.
-const std::size_t bytes_per_thread = knob("K_PER", 128 * KiB);
-/// Host threads take parts of this much work: small enough to share, large enough to stream.
-const std::size_t min_part_bytes = knob("K_PMIN", 32 * KiB);
-const std::size_t max_part_bytes = knob("K_PMAX", 64 * KiB);
-/// With so many chunks, filling and draining the pipeline is a small part of a staged copy.
-const std::size_t chunks_wanted = knob("K_CW", 8 * KiB) / KiB;
-/// A smaller chunk costs more in overhead on the bus than it wins in overlap.
-const std::size_t min_chunk_bytes = knob("K_MIN", 256 * KiB);
-/// The bus is at its limit from here, and a ring still has four slots.
-const std::size_t max_chunk_bytes = knob("K_MAX", 4 * MiB);
+constexpr std::size_t bytes_per_thread = 128 * KiB;
+/// Threads share a job evenly if each takes so many parts, but a smaller part is mostly overhead.
+constexpr std::size_t parts_per_thread = 8;
+constexpr std::size_t min_part_bytes = 32 * KiB;
 
-/// Demoting the ring's cache lines speeds the bus up and halves each thread's speed. It pays when
-/// there are threads to spare, or when a thread's share is too small to leave its cache by itself.
+// The staged pipeline.
+
+/// With so many chunks, filling and draining it is a small part of the copy.
+constexpr std::size_t chunks_wanted = 8;
+/// A smaller chunk costs more in overhead on the bus than it wins in overlap.
+constexpr std::size_t min_chunk_bytes = 256 * KiB;
+/// The bus is at its limit from here.
+constexpr std::size_t max_chunk_bytes = 4 * MiB;
+/// So that all threads can work on one chunk.
+constexpr std::size_t max_staged_part_bytes = 64 * KiB;
+/// The bus is slow to reach lines in a core's own cache, but demoting them halves that core's
+/// speed. It pays while each thread's share is too small to leave the cache by itself, and for
+/// longer when there are threads to spare.
+constexpr std::size_t cached_share_bytes = 512 * KiB;
 constexpr unsigned spare_threads = 12;
-constexpr std::size_t cached_bytes = 512 * KiB;
+constexpr std::size_t spare_share_bytes = 6 * MiB;
 
 bool on_host(space where) { return where == space::host || where == space::pinned; }
 
 std::size_t effort(const shape& rows) { return rows.rows() * std::max(rows.width, row_cost_bytes); }
+
+route for_pageable(const situation& at, const shape& rows) {
+    if (at.partly_locked) return route::staged;
+    if (at.src == space::host && rows.flat() && rows.width <= driver_upload_bytes) return route::driver;
+    if (effort(rows) <= packed_bytes) return route::packed;
+    return at.one_core && rows.rank <= 1 && rows.width >= long_row_bytes ? route::driver : route::staged;
+}
+
+route for_rows_over_bus(const situation& at, const shape& rows) {
+    const axis& along = rows.axes().front();
+    const bool gapped = (at.dst == space::pinned ? along.dst_stride : along.src_stride) != rows.width;
+    const bool kernel_wins = gapped ? rows.width <= narrow_gapped_row_bytes && along.extent >= many_gapped_rows
+                                    : rows.width <= narrow_row_bytes && along.extent >= many_rows;
+    return kernel_wins ? route::kernel : route::driver;
+}
 
 } // namespace
 
@@ -50,45 +85,25 @@ route choose_route(const situation& at, const shape& rows) noexcept {
     const bool pageable = at.dst == space::host || at.src == space::host;
     // The driver's copy from pinned to pinned would wait for the stream.
     if (on_host(at.dst) && on_host(at.src)) return pageable || at.may_wait ? route::host : route::kernel;
-
-    if (at.partly_locked) return route::staged;
-    if (at.src == space::host && rows.flat() && rows.width <= driver_upload_bytes) return route::driver;
-    if (pageable && effort(rows) <= packed_bytes) return route::packed;
-    if (pageable) return rows.flat() && at.one_core ? route::driver : route::staged;
-
+    if (pageable) return for_pageable(at, rows);
     if (rows.flat() || at.two_devices) return route::driver;
     const bool over_bus = at.dst == space::pinned || at.src == space::pinned;
-    return over_bus && rows.rank == 1 && rows.width >= wide_row_bytes ? route::driver : route::kernel;
-}
-
-bool can_take(route way, const situation& at, const shape& rows) noexcept {
-    const bool pageable = at.dst == space::host || at.src == space::host;
-    const bool host_only = on_host(at.dst) && on_host(at.src);
-    if (rows.width == 0) return way == route::none;
-    switch (way) {
-    case route::none: return false;
-    case route::host: return host_only;
-    case route::driver: return !host_only && !at.partly_locked;
-    case route::kernel: return !pageable && !at.two_devices;
-    case route::packed: return pageable && !host_only && !at.partly_locked;
-    case route::staged: return pageable && !host_only;
-    }
-    return false;
+    return over_bus && rows.rank == 1 ? for_rows_over_bus(at, rows) : route::kernel;
 }
 
 std::size_t threads_wanted(const shape& rows) noexcept { return effort(rows) / bytes_per_thread; }
 
-std::size_t part_bytes(const shape& rows, unsigned threads) noexcept {
-    const std::size_t share = std::clamp(effort(rows) / threads / 8, min_part_bytes, max_part_bytes);
+std::size_t part_bytes(const shape& rows, unsigned threads, std::size_t most) noexcept {
+    const std::size_t share = std::clamp(effort(rows) / threads / parts_per_thread, min_part_bytes, most);
     return std::bit_floor(share / (effort(rows) / rows.bytes()));
 }
 
 staging_cut staging_plan(const shape& rows, unsigned threads) noexcept {
-    const std::size_t chunk =
-        std::clamp(std::bit_floor(rows.bytes() / chunks_wanted), min_chunk_bytes, max_chunk_bytes);
-    const std::size_t part = part_bytes(rows, threads);
-    const bool demote = threads >= spare_threads || (threads > 1 && rows.bytes() <= threads * cached_bytes);
-    return {chunk, part, ceil_div(std::min(chunk, rows.bytes()), part), demote};
+    const std::size_t bytes = rows.bytes();
+    const std::size_t chunk = std::clamp(std::bit_floor(bytes / chunks_wanted), min_chunk_bytes, max_chunk_bytes);
+    const std::size_t part = part_bytes(rows, threads, max_staged_part_bytes);
+    const std::size_t share = threads >= spare_threads ? spare_share_bytes : cached_share_bytes;
+    return {chunk, part, ceil_div(std::min(chunk, bytes), part), threads > 1 && bytes <= threads * share};
 }
 
 } // namespace ferry::detail

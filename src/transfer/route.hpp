@@ -30,13 +30,11 @@ struct situation {
 };
 
 [[nodiscard]] route choose_route(const situation& at, const shape& rows) noexcept;
-/// Whether the route gives the right result here, however slowly.
-[[nodiscard]] bool can_take(route way, const situation& at, const shape& rows) noexcept;
 
 /// The host threads that the rows could keep busy.
 [[nodiscard]] std::size_t threads_wanted(const shape& rows) noexcept;
 /// How much of the rows a host thread takes at a time.
-[[nodiscard]] std::size_t part_bytes(const shape& rows, unsigned threads) noexcept;
+[[nodiscard]] std::size_t part_bytes(const shape& rows, unsigned threads, std::size_t most) noexcept;
 
 struct staging_cut {
     std::size_t chunk_bytes; ///< Of each transfer over the bus.

@@ -1,6 +1,7 @@
 #include "transfer/staging.hpp"
 
 #include "memory/blocks.hpp"
+#include "memory/pages.hpp"
 #include "runtime/crew.hpp"
 #include "transfer/direct.hpp"
 #include "transfer/layout.hpp"
@@ -149,6 +150,10 @@ bool copy_staged(const job& work, submission& order) {
     if (!memory) return false;
     const shape rows = in_host_order(work);
     const unsigned threads = threads_for(threads_wanted(rows));
+    // The threads share each chunk, and on a fresh huge page each would clear a copy of it.
+    if (work.dst.pageable() && reach(rows) == rows.bytes() && rows.bytes() >= 2 * huge_page_bytes) {
+        fault_in(work.dst.at.address, rows.bytes());
+    }
     pipeline belt(work, rows, threads, memory.start(), order.line().handle());
     order.queueing_to_completion([&] {
         with_helpers(threads, [&] { belt.help(); }, [&] { belt.lead(); });

@@ -114,6 +114,22 @@ void nested_loop(std::byte* to, const region& dst, const std::byte* from, const 
     }
 }
 
+/// Whether the route gives the right result here, however slowly.
+bool can_take(route way, const situation& at, const shape& rows) {
+    const bool pageable = at.dst == space::host || at.src == space::host;
+    const bool host_only = at.dst <= space::pinned && at.src <= space::pinned;
+    if (rows.width == 0) return way == route::none;
+    switch (way) {
+    case route::none: return false;
+    case route::host: return host_only;
+    case route::driver: return !host_only && !at.partly_locked;
+    case route::kernel: return !pageable && !at.two_devices;
+    case route::packed: return pageable && !host_only && !at.partly_locked;
+    case route::staged: return pageable && !host_only;
+    }
+    return false;
+}
+
 bool holds(const side& target, const bytes& expected) {
     bytes got(expected.size());
     copy_flat(region_of(got), target.whole);

@@ -282,7 +282,8 @@ TEST_CASE("a device with no pool still recycles safely") {
     CHECK(all_equal(out, 1));
     s.synchronize();
     const std::size_t allocations = faults::calls("allocate");
-    CHECK(all_equal(contents(ferry::device_span<int>(100, s)), 0));
+    ferry::copy(out, ferry::device_span<int>(100, s));
+    CHECK(all_equal(out, 0));
     CHECK(faults::calls("allocate") == allocations);
     CHECK(faults::calls("pool_allocate") == 0);
 }

@@ -115,6 +115,7 @@ struct copies final : wrapper<copy_ops> {
     FORWARD(copy_strided, (std::byte* d, const std::byte* f, const shape& r, stream_handle s), d, f, r, s)
     FORWARD(fill, (place d, const shape& r, bytes p, stream_handle s), d, r, p, s)
     FORWARD(copy_2d, (place d, place f, size_t w, const axis& r, stream_handle s), d, f, w, r, s)
+    FORWARD(copy_list, (std::span<const piece> p, std::byte* b, stream_handle s), p, b, s)
     FORWARD(copy_pieces, (std::span<const piece> p, const piece* t, std::byte* b, stream_handle s), p, t, b, s)
 
     static copy_kind seen(copy_kind kind) {

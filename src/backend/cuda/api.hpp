@@ -9,8 +9,15 @@
 #include <cuda.h>
 #include <cudaTypedefs.h>
 
+#if CUDA_VERSION >= 13000
+#define FERRY_BATCH_FUNCTION(X) X(cuMemcpyBatchAsync, 13000)
+#else
+#define FERRY_BATCH_FUNCTION(X) X(cuMemcpyBatchAsync, 12080)
+#endif
+
 // Each function, with the CUDA version that introduced the signature in use.
 #define FERRY_DRIVER_FUNCTIONS(X)                                                                  \
+    FERRY_BATCH_FUNCTION(X) \
     X(cuCtxGetCurrent, 4000)                                                                       \
     X(cuCtxGetDevice, 2000)                                                                        \
     X(cuCtxGetId, 12000)                                                                           \

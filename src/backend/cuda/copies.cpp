@@ -1,7 +1,9 @@
 #include "backend/cuda/launch.hpp"
+#include "backend/guarded.hpp"
 
 #include <algorithm>
 #include <cstring>
+#include <vector>
 
 namespace ferry::detail::gpu {
 namespace {
@@ -85,6 +87,30 @@ public:
                         stream_handle s) noexcept override {
         return on_device(s.device, [&](const device_state& state) {
             return launcher(state, s).copy(dst, src, rows);
+        });
+    }
+
+    status copy_list(std::span<const piece> pieces, std::byte* scratch, stream_handle s) noexcept override {
+        return guarded("cuMemcpyBatchAsync", [&] {
+            std::vector<CUdeviceptr> dsts;
+            std::vector<CUdeviceptr> srcs;
+            std::vector<std::size_t> sizes;
+            for (const piece& p : pieces) {
+                dsts.push_back(address_of(p.to(scratch)));
+                srcs.push_back(address_of(p.from(scratch)));
+                sizes.push_back(p.bytes);
+            }
+            CUmemcpyAttributes all{};
+            all.srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM;
+            std::size_t first = 0;
+            return on_device(s.device, [&] {
+#if CUDA_VERSION >= 13000
+                return FERRY_CU(cuMemcpyBatchAsync, dsts.data(), srcs.data(), sizes.data(), sizes.size(), &all, &first, 1, native(s));
+#else
+                std::size_t failed = 0;
+                return FERRY_CU(cuMemcpyBatchAsync, dsts.data(), srcs.data(), sizes.data(), sizes.size(), &all, &first, 1, &failed, native(s));
+#endif
+            });
         });
     }
 

@@ -24,6 +24,14 @@ template <class Word> __device__ const Word& at(const std::byte* address) {
     return *reinterpret_cast<const Word*>(address);
 }
 
+/// A word from its bytes, asked for in order.
+template <class Byte> __device__ word16 gather_word(Byte byte_at) {
+    unsigned parts[4] = {};
+#pragma unroll
+    for (unsigned i = 0; i < sizeof(word16); ++i) parts[i / 4] |= static_cast<unsigned>(byte_at(i)) << (i % 4 * 8);
+    return {parts[0], parts[1], parts[2], parts[3]};
+}
+
 __device__ offsets step(const walk& path, std::size_t number) {
     offsets result;
 #pragma unroll
@@ -128,59 +136,73 @@ __global__ void fill_flat(const fill_arguments job) {
 
     std::size_t offset = head + me * sizeof(word16);
     auto phase = static_cast<unsigned>(offset % job.period);
-    unsigned parts[4] = {};
-#pragma unroll
-    for (unsigned i = 0; i < sizeof(word16); ++i) {
-        parts[i / 4] |= static_cast<unsigned>(pattern[phase]) << (i % 4 * 8);
+    const word16 word = gather_word([&](unsigned) {
+        const std::byte next = pattern[phase];
         if (++phase == job.period) phase = 0;
-    }
-    const word16 word{parts[0], parts[1], parts[2], parts[3]};
+        return next;
+    });
     for (; offset < tail; offset += thread_count() * sizeof(word16)) {
         at<word16>(job.dst + offset) = word;
     }
 }
 
-/// The two addresses must be equally far from a boundary of `Word`.
-template <class Word>
-__device__ void copy_piece_as(std::byte* __restrict__ dst, const std::byte* __restrict__ src,
-                              unsigned bytes) {
-    constexpr unsigned size = sizeof(Word);
+/// One warp's copy, in which the destination is written in whole words where it can be.
+template <class Load>
+__device__ void write_words(std::byte* dst, const std::byte* src, unsigned bytes, Load load_word) {
+    constexpr unsigned size = sizeof(word16);
     const unsigned me = threadIdx.x % threads_per_piece;
     const auto to_boundary = static_cast<unsigned>(-reinterpret_cast<std::uintptr_t>(dst) % size);
     const unsigned head = to_boundary < bytes ? to_boundary : bytes;
     const unsigned tail = bytes - (bytes - head) % size;
-#pragma unroll 4
-    for (unsigned i = head + me * size; i < tail; i += threads_per_piece * size) {
-        at<Word>(dst + i) = at<Word>(src + i);
+    constexpr unsigned most_words = max_piece_bytes / size / threads_per_piece;
+    const auto offset = [&](unsigned i) { return head + (i * threads_per_piece + me) * size; };
+
+    // All the loads come first, so that they cross the bus together.
+    word16 words[most_words] = {};
+#pragma unroll
+    for (unsigned i = 0; i < most_words; ++i) {
+        if (offset(i) < tail) words[i] = load_word(src + offset(i));
     }
-    if (me < head) dst[me] = src[me];
-    if (tail + me < bytes) dst[tail + me] = src[tail + me];
+    const std::byte first = me < head ? src[me] : std::byte{};
+    const std::byte last = tail + me < bytes ? src[tail + me] : std::byte{};
+#pragma unroll
+    for (unsigned i = 0; i < most_words; ++i) {
+        if (offset(i) < tail) at<word16>(dst + offset(i)) = words[i];
+    }
+    if (me < head) dst[me] = first;
+    if (tail + me < bytes) dst[tail + me] = last;
 }
 
+/// Every thread of the block must call this. Sides that are not aligned alike are joined in shared
+/// memory, so that both are still reached in whole words.
 __device__ void copy_piece(const piece part, std::byte* scratch) {
+    __shared__ word16 joints[threads_per_block / threads_per_piece][max_piece_bytes / sizeof(word16) + 1];
     std::byte* const dst = part.to(scratch);
     const std::byte* const src = part.from(scratch);
-    const auto skew = reinterpret_cast<std::uintptr_t>(dst) ^ reinterpret_cast<std::uintptr_t>(src);
-    if (skew % 16 == 0) {
-        copy_piece_as<word16>(dst, src, part.bytes);
-    } else if (skew % 4 == 0) {
-        copy_piece_as<std::uint32_t>(dst, src, part.bytes);
-    } else {
-        copy_piece_as<std::uint8_t>(dst, src, part.bytes);
+    const auto skew = reinterpret_cast<std::uintptr_t>(src) % sizeof(word16);
+    const bool alike = skew == reinterpret_cast<std::uintptr_t>(dst) % sizeof(word16);
+    std::byte* const joint = reinterpret_cast<std::byte*>(joints[threadIdx.x / threads_per_piece]) + skew;
+
+    write_words(alike ? dst : joint, src, part.bytes, [](const std::byte* p) { return at<word16>(p); });
+    __syncthreads();
+    if (!alike) {
+        write_words(dst, joint, part.bytes, [](const std::byte* p) {
+            return gather_word([&](unsigned i) { return p[i]; });
+        });
+    }
+    __syncthreads();
+}
+
+template <class Pieces> __device__ void copy_pieces(const Pieces& pieces, std::size_t count, std::byte* scratch) {
+    constexpr unsigned per_block = threads_per_block / threads_per_piece;
+    for (std::size_t first = std::size_t{blockIdx.x} * per_block; first < count; first += std::size_t{gridDim.x} * per_block) {
+        const std::size_t n = first + threadIdx.x / threads_per_piece;
+        copy_piece(n < count ? pieces[n] : piece{}, scratch);
     }
 }
 
-__global__ void copy_given_pieces(const pieces_arguments job) {
-    const std::size_t n = thread_number() / threads_per_piece;
-    if (n < job.count) copy_piece(job.given[n], job.scratch);
-}
-
-__global__ void copy_table(const table_arguments job) {
-    for (std::size_t n = thread_number() / threads_per_piece; n < job.count;
-         n += thread_count() / threads_per_piece) {
-        copy_piece(job.table[n], job.scratch);
-    }
-}
+__global__ void copy_given_pieces(const pieces_arguments job) { copy_pieces(job.given, job.count, job.scratch); }
+__global__ void copy_table(const table_arguments job) { copy_pieces(job.table, job.count, job.scratch); }
 
 template <class Arguments> const void* symbol(void (*kernel)(Arguments)) noexcept {
     return reinterpret_cast<const void*>(kernel);
