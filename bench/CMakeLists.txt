@@ -1,11 +1,16 @@
-# Every baseline is a call into CUDA.
-if(NOT FERRY_BACKEND STREQUAL "cuda")
+if(FERRY_BACKEND MATCHES "sycl|openmp")
+  ferry_program(ferry-bench native.cpp timing.cpp)
+  ferry_native_code(ferry-bench native.cpp)
+endif()
+
+# Every other baseline is a call into CUDA.
+if(NOT FERRY_BACKEND STREQUAL "cuda" OR ferry_no_module)
   return()
 endif()
 
 ferry_program(ferry-bench
-  allocation.cpp baselines.cu batches.cpp compile.cpp flat.cpp harness.cpp main.cpp random_jobs.cpp
-  shaped.cpp)
+  allocation.cpp baselines.cu batches.cpp compile.cpp flat.cpp harness.cpp jobs.cpp main.cpp
+  random_jobs.cpp shaped.cpp timing.cpp)
 target_link_libraries(ferry-bench PRIVATE CUDA::cudart_static)
 target_compile_definitions(ferry-bench PRIVATE
   FERRY_BUILD_DIR="${CMAKE_BINARY_DIR}" FERRY_NINJA="${CMAKE_MAKE_PROGRAM}")

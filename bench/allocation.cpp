@@ -34,11 +34,17 @@ template <class Span> void make_and_free(results& out, const driver_pool& pool, 
     constexpr std::size_t times = 1000;
     const ferry::stream s;
     cudaStream_t raw = s;
-    out.time(size_text(size), compare([&] {
-        for (std::size_t i = 0; i < times; ++i) Span(size, ferry::no_init, s);
-    }, [&] {
-        for (std::size_t i = 0; i < times; ++i) cuda(cudaFreeAsync(pool.allocate(size, raw), raw));
-    }, 0.3, [&] { s.synchronize(); }), times);
+    out.time(size_text(size),
+             compare(
+                 [&] {
+                     for (std::size_t i = 0; i < times; ++i) Span(size, ferry::no_init, s);
+                 },
+                 [&] {
+                     for (std::size_t i = 0; i < times; ++i)
+                         cuda(cudaFreeAsync(pool.allocate(size, raw), raw));
+                 },
+                 0.3, [&] { s.synchronize(); }),
+             times);
 }
 
 /// 1000 live blocks. Each step replaces a random one with a size from 256 B to 4 MiB, log-uniform.
@@ -47,7 +53,8 @@ public:
     trace(unsigned seed, const driver_pool& pool) : pool_(pool), steps_(400'000) {
         std::mt19937 random(seed);
         std::uniform_real_distribution<double> exponent(8, 22);
-        for (step& next : steps_) next = {random() % live, static_cast<std::size_t>(std::exp2(exponent(random)))};
+        for (step& next : steps_)
+            next = {random() % live, static_cast<std::size_t>(std::exp2(exponent(random)))};
         run_ferry(100 * live);
         run_driver(5 * live);
     }
@@ -93,17 +100,21 @@ private:
 void run_traces(results& out, unsigned threads, std::size_t ferry_steps, std::size_t driver_steps) {
     const driver_pool pool;
     std::vector<std::unique_ptr<trace>> traces;
-    for (unsigned seed = 0; seed < threads; ++seed) traces.push_back(std::make_unique<trace>(seed, pool));
+    for (unsigned seed = 0; seed < threads; ++seed)
+        traces.push_back(std::make_unique<trace>(seed, pool));
     const auto on_all = [&](void (trace::*run)(std::size_t), std::size_t steps) {
         return [&, run, steps] {
             std::vector<std::jthread> running;
-            for (const auto& one : std::span(traces).subspan(1)) running.emplace_back(run, one.get(), steps);
+            for (const auto& one : std::span(traces).subspan(1))
+                running.emplace_back(run, one.get(), steps);
             (*traces[0].*run)(steps);
         };
     };
-    const timing t = compare(on_all(&trace::run_ferry, ferry_steps), on_all(&trace::run_driver, driver_steps));
+    const timing t =
+        compare(on_all(&trace::run_ferry, ferry_steps), on_all(&trace::run_driver, driver_steps));
     out.time(std::to_string(threads) + " x 1000 live blocks of 256 B to 4 MiB",
-             {t.ferry / static_cast<double>(ferry_steps), t.baseline / static_cast<double>(driver_steps)});
+             {t.ferry / static_cast<double>(ferry_steps),
+              t.baseline / static_cast<double>(driver_steps)});
 }
 
 } // namespace
@@ -117,7 +128,8 @@ void alloc_pinned(results& out) {
 }
 
 void pin_cold(results& out) {
-    out.time("1024 MiB, made and freed", compare([] { pinned_bytes(GiB, ferry::no_init); }, [] { raw_pinned(GiB); }));
+    out.time("1024 MiB, made and freed",
+             compare([] { pinned_bytes(GiB, ferry::no_init); }, [] { raw_pinned(GiB); }));
 }
 
 void grow(results& out) {
@@ -126,14 +138,19 @@ void grow(results& out) {
     ferry::device_span<std::byte, ferry::growable_allocator<std::byte>> ours(before, std::byte{1});
     raw_memory theirs = raw_device(before);
     const std::byte* const address = ours.data();
-    const timing t = compare([&] { ours.resize(after, ferry::no_init); }, [&] {
-        raw_memory larger = raw_device(after);
-        cuda(cudaMemcpy(larger.get(), theirs.get(), before, cudaMemcpyDeviceToDevice));
-        theirs = std::move(larger);
-    }, 0.4, [&] {
-        expect(ours.data() == address && ours.read(before - 1) == std::byte{1}, "growth in place");
-        ours.resize(before);
-        ours.shrink_to_fit();
-    });
+    const timing t =
+        compare([&] { ours.resize(after, ferry::no_init); },
+                [&] {
+                    raw_memory larger = raw_device(after);
+                    cuda(cudaMemcpy(larger.get(), theirs.get(), before, cudaMemcpyDeviceToDevice));
+                    theirs = std::move(larger);
+                },
+                0.4,
+                [&] {
+                    expect(ours.data() == address && ours.read(before - 1) == std::byte{1},
+                           "growth in place");
+                    ours.resize(before);
+                    ours.shrink_to_fit();
+                });
     out.time("8 GiB by a quarter", t);
 }

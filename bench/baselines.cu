@@ -1,6 +1,8 @@
 #include "baselines.hpp"
 
 #include <cub/device/device_memcpy.cuh>
+#include <thrust/copy.h>
+#include <thrust/device_ptr.h>
 
 #include <memory>
 
@@ -43,7 +45,9 @@ std::function<cudaError_t()> by_cub(const copy_list& list, cudaStream_t s) {
     };
     std::size_t bytes = 0;
     run(nullptr, bytes);
-    return [run, bytes, space = on_gpu<char>(nullptr, bytes)]() mutable { return run(space.get(), bytes); };
+    return [run, bytes, space = on_gpu<char>(nullptr, bytes)]() mutable {
+        return run(space.get(), bytes);
+    };
 }
 
 __global__ void long_kernel(const volatile int* stop) {
@@ -53,11 +57,42 @@ __global__ void long_kernel(const volatile int* stop) {
     }
 }
 
+__global__ void move_faces(double* cube, double* packed, int n, bool gather) {
+    const int inner = n - 2;
+    const int i = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x);
+    if (i >= inner * inner) return;
+    const int face = static_cast<int>(blockIdx.y);
+    const int depth = gather ? 1 : 0;
+    const int fixed = face % 2 == 0 ? depth : n - 1 - depth;
+    const int a = 1 + i / inner;
+    const int b = 1 + i % inner;
+    double& cell = cube[face < 2   ? (fixed * n + a) * n + b
+                        : face < 4 ? (a * n + fixed) * n + b
+                                   : (a * n + b) * n + fixed];
+    double& slot = packed[face * inner * inner + i];
+    (gather ? slot : cell) = gather ? cell : slot;
+}
+
 } // namespace
 
-void launch_long_kernel(const volatile int* stop, cudaStream_t s) { long_kernel<<<1, 1, 0, s>>>(stop); }
+void thrust_upload(std::byte* device, const std::byte* host, std::size_t size) {
+    thrust::copy_n(host, size, thrust::device_pointer_cast(device));
+}
 
-std::vector<std::function<cudaError_t()>> batch_baselines(copy_list& list, bool on_device, cudaStream_t s) {
+void thrust_download(std::byte* host, const std::byte* device, std::size_t size) {
+    thrust::copy_n(thrust::device_pointer_cast(device), size, host);
+}
+
+void launch_faces(double* cube, double* packed, int n, bool gather, cudaStream_t s) {
+    move_faces<<<dim3((n * n + 255) / 256, 6), 256, 0, s>>>(cube, packed, n, gather);
+}
+
+void launch_long_kernel(const volatile int* stop, cudaStream_t s) {
+    long_kernel<<<1, 1, 0, s>>>(stop);
+}
+
+std::vector<std::function<cudaError_t()>> batch_baselines(copy_list& list, bool on_device,
+                                                          cudaStream_t s) {
     std::vector<std::function<cudaError_t()>> all{[&list, s] { return by_loop(list, s); },
                                                   [&list, s] { return by_driver_batch(list, s); }};
     if (on_device) all.push_back(by_cub(list, s));

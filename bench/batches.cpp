@@ -14,7 +14,8 @@ void batch(results& out) {
         ferry::copy(locked, plain);
         device_bytes dst(plain.size());
         for (const bool once : {false, true}) {
-            const std::string name = std::to_string(count) + " x 256 B" + (once ? ", built and run once," : "") + " from ";
+            const std::string name = std::to_string(count) + " x 256 B" +
+                                     (once ? ", built and run once," : "") + " from ";
             out.time(name + "plain", beside_best_batch(dst, plain, parts, once, !once, 0.1));
             out.time(name + "pinned", beside_best_batch(dst, locked, parts, once, !once, 0.1));
             out.time(name + "device", beside_best_batch(dst, on_device, parts, once, !once, 0.1));

@@ -14,7 +14,8 @@ struct part {
 /// Times a batch beside the fastest of CUDA's ways. With `once`, building it is timed too.
 /// CUB, whose tables are prepared and freed outside the timing, competes only if `with_cub`.
 template <class Dst, class Src>
-timing beside_best_batch(Dst& dst, Src& src, const std::vector<part>& parts, bool once, bool with_cub, double seconds) {
+timing beside_best_batch(Dst& dst, Src& src, const std::vector<part>& parts, bool once,
+                         bool with_cub, double seconds) {
     const ferry::stream s;
     copy_list list;
     for (const part& p : parts) {
@@ -28,13 +29,15 @@ timing beside_best_batch(Dst& dst, Src& src, const std::vector<part>& parts, boo
         return b;
     };
     const ferry::batch reused = build();
-    const action ours = queued(1, s, [&] { once ? ferry::copy(build(), s) : ferry::copy(reused, s); });
+    const action ours =
+        queued(1, s, [&] { once ? ferry::copy(build(), s) : ferry::copy(reused, s); });
 
     ferry::fill(dst, std::byte{0});
     ours();
     const auto got = ferry::to_host(dst);
     timing best{1, 1e9};
-    for (const auto& way : batch_baselines(list, ferry::device_memory<Dst> && ferry::device_memory<Src> && with_cub, s)) {
+    for (const auto& way : batch_baselines(
+             list, ferry::device_memory<Dst> && ferry::device_memory<Src> && with_cub, s)) {
         ferry::fill(dst, std::byte{0});
         const action theirs = queued(1, s, [&] { cuda(way()); });
         theirs();

@@ -10,15 +10,18 @@ namespace {
 
 /// Times ferry's copy beside cudaMemcpyAsync between the same two memories, each until complete.
 template <class Dst, class Src>
-timing beside_driver(Dst& dst, const Src& src, const ferry::stream& s, double seconds,
-                     const action& between = [] {}) {
+timing beside_driver(
+    Dst& dst, const Src& src, const ferry::stream& s, double seconds,
+    const action& between = [] {}) {
     void* const to = dst.data();
     const void* const from = src.data();
     const std::size_t size = src.size();
     // A copy into plain memory is complete on return.
     const action once = [&] { ferry::copy(dst, src, s); };
     const action ours = std::same_as<Dst, bytes> ? once : queued(1, s, once);
-    const auto theirs = queued(1, s, [&, raw = s.native()] { cuda(cudaMemcpyAsync(to, from, size, cudaMemcpyDefault, raw)); });
+    const auto theirs = queued(1, s, [&, raw = s.native()] {
+        cuda(cudaMemcpyAsync(to, from, size, cudaMemcpyDefault, raw));
+    });
     const timing t = compare(ours, theirs, seconds, between);
     ferry::fill(dst, std::byte{0});
     ours();
@@ -32,25 +35,29 @@ void plain_transfers(results& out, bool up) {
         bytes plain = noise(size);
         device_bytes d = ferry::to_device(plain);
         const auto run = [&](const action& between) {
-            return up ? beside_driver(d, plain, s, 0.6, between) : beside_driver(plain, d, s, 0.6, between);
+            return up ? beside_driver(d, plain, s, 0.6, between)
+                      : beside_driver(plain, d, s, 0.6, between);
         };
         const timing t = run([] {});
         out.rate(size_text(size), t, size);
         if (size == 4 * MiB) {
-            out.rate("4 MiB, after a pause", run([] { std::this_thread::sleep_for(std::chrono::milliseconds(2)); }), size);
+            out.rate("4 MiB, after a pause",
+                     run([] { std::this_thread::sleep_for(std::chrono::milliseconds(2)); }), size);
         }
         const raw_memory locked = raw_pinned(size);
         const action limit = queued(1, s, [&] {
             cuda(up ? cudaMemcpyAsync(d.data(), locked.get(), size, cudaMemcpyDefault, s)
                     : cudaMemcpyAsync(locked.get(), d.data(), size, cudaMemcpyDefault, s));
         });
-        out.rate(size_text(size) + ", beside a copy of pinned memory", {t.ferry, compare(limit, limit, 0.1).baseline}, size);
+        out.rate(size_text(size) + ", beside a copy of pinned memory",
+                 {t.ferry, compare(limit, limit, 0.1).baseline}, size);
     }
 }
 
 /// The time that the host spends in the call.
 template <class Dst, class Src>
-void queueing(results& out, const std::string& name, Dst&& dst, const Src& src, const ferry::stream& s, bool raw = false) {
+void queueing(results& out, const std::string& name, Dst&& dst, const Src& src,
+              const ferry::stream& s, bool raw = false) {
     constexpr std::size_t calls = 100;
     void* const to = dst.data();
     const void* const from = src.data();
@@ -60,21 +67,27 @@ void queueing(results& out, const std::string& name, Dst&& dst, const Src& src, 
             for (std::size_t i = 0; i < calls; ++i) call();
         };
     };
-    out.time("queueing " + name,
-             compare(repeat([&] { raw ? ferry::copy(dst, src, handle) : ferry::copy(dst, src, s); }),
-                     repeat([&] { cuda(cudaMemcpyAsync(to, from, src.size(), cudaMemcpyDefault, handle)); }),
-                     0.15, [&] { cuda(cudaStreamSynchronize(handle)); }),
-             calls);
+    out.time(
+        "queueing " + name,
+        compare(
+            repeat([&] { raw ? ferry::copy(dst, src, handle) : ferry::copy(dst, src, s); }),
+            repeat([&] { cuda(cudaMemcpyAsync(to, from, src.size(), cudaMemcpyDefault, handle)); }),
+            0.15, [&] { cuda(cudaStreamSynchronize(handle)); }),
+        calls);
 }
 
 /// With no stream, beside cudaMemcpy and the wait that it may leave out.
-template <class Dst, class Src> void blocking(results& out, const std::string& name, Dst& dst, const Src& src) {
+template <class Dst, class Src>
+void blocking(results& out, const std::string& name, Dst& dst, const Src& src) {
     void* const to = dst.data();
     const void* const from = src.data();
-    out.time("no stream, " + name, compare([&] { ferry::copy(dst, src); }, [&] {
-        cuda(cudaMemcpy(to, from, src.size(), cudaMemcpyDefault));
-        if (ferry::device_memory<Dst>) cuda(cudaStreamSynchronize(nullptr));
-    }, 0.1));
+    out.time("no stream, " + name,
+             compare([&] { ferry::copy(dst, src); },
+                     [&] {
+                         cuda(cudaMemcpy(to, from, src.size(), cudaMemcpyDefault));
+                         if (ferry::device_memory<Dst>) cuda(cudaStreamSynchronize(nullptr));
+                     },
+                     0.1));
 }
 
 template <std::size_t N> void fill_elements(results& out, const ferry::stream& s) {
@@ -82,7 +95,11 @@ template <std::size_t N> void fill_elements(results& out, const ferry::stream& s
     const element value{0x01020304};
     ferry::device_span<element> d(GiB / N, ferry::no_init);
     const action ours = queued(1, s, [&] { ferry::fill(d, value, s); });
-    out.rate("1024 MiB of " + size_text(N), compare(ours, queued(1, s, [&] { cuda(cudaMemsetAsync(d.data(), 7, d.size_bytes(), s)); }), 0.2), d.size_bytes());
+    out.rate("1024 MiB of " + size_text(N),
+             compare(ours,
+                     queued(1, s, [&] { cuda(cudaMemsetAsync(d.data(), 7, d.size_bytes(), s)); }),
+                     0.2),
+             d.size_bytes());
     expect(std::ranges::count(ferry::to_host(d), value) == std::ssize(d), "a fill");
 }
 
@@ -97,10 +114,14 @@ void to_host(results& out) {
     const device_bytes d = ferry::to_device(plain);
     ferry::host_span<std::byte> ours;
     std::unique_ptr<void, void (*)(void*)> theirs(nullptr, std::free);
-    out.rate("256 MiB into fresh memory", compare([&] { ours = ferry::to_host(d); }, [&] {
-        theirs.reset(std::malloc(size));
-        cuda(cudaMemcpy(theirs.get(), d.data(), size, cudaMemcpyDeviceToHost));
-    }, 1, [&] { ours.reset(), theirs.reset(); }), size);
+    out.rate("256 MiB into fresh memory",
+             compare([&] { ours = ferry::to_host(d); },
+                     [&] {
+                         theirs.reset(std::malloc(size));
+                         cuda(cudaMemcpy(theirs.get(), d.data(), size, cudaMemcpyDeviceToHost));
+                     },
+                     1, [&] { ours.reset(), theirs.reset(); }),
+             size);
     expect(std::ranges::equal(ferry::to_host(d), plain), "to_host");
 }
 
@@ -109,7 +130,10 @@ void host_copy(results& out) {
     const bytes src = noise(size);
     bytes ours(size);
     bytes theirs(size);
-    out.rate("256 MiB", compare([&] { ferry::copy(ours, src); }, [&] { std::memcpy(theirs.data(), src.data(), size); }), size);
+    out.rate("256 MiB",
+             compare([&] { ferry::copy(ours, src); },
+                     [&] { std::memcpy(theirs.data(), src.data(), size); }),
+             size);
     expect(ours == theirs, "host_copy");
 }
 

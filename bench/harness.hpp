@@ -2,57 +2,9 @@
 
 // The last include of a benchmark file, since GCC wants every #include before any import.
 
+#include "timing.hpp"
+
 #include <cuda_runtime_api.h>
-
-#include <algorithm>
-#include <cstdint>
-#include <cstring>
-#include <functional>
-#include <memory>
-#include <random>
-#include <span>
-#include <stdexcept>
-#include <string>
-#include <thread>
-#include <vector>
-
-inline constexpr std::size_t KiB = 1024;
-inline constexpr std::size_t MiB = 1024 * KiB;
-inline constexpr std::size_t GiB = 1024 * MiB;
-
-using action = std::function<void()>;
-using bytes = std::vector<std::byte>;
-
-/// Median seconds for one run of each side.
-struct timing {
-    double ferry;
-    double baseline;
-};
-
-/// Warms both sides up, then times them in alternating rounds for about `seconds`.
-/// `between` runs untimed after each run of either.
-timing compare(const action& ferry, const action& baseline, double seconds = 0.4,
-               const action& between = [] {});
-
-/// Takes results for the table or the JSON list. A ratio above 1 means that ferry is faster.
-class results {
-public:
-    explicit results(bool as_json) : as_json_(as_json) {}
-
-    void begin_row(std::string name) { row_ = std::move(name); }
-    /// As GB/s.
-    void rate(const std::string& name, timing t, std::size_t moved_bytes);
-    /// As the time of one of the `operations` that each run makes.
-    void time(const std::string& name, timing t, std::size_t operations = 1);
-    void finish() const;
-
-private:
-    void add(const std::string& name, double ferry, double baseline, const char* unit, timing t);
-
-    bool as_json_;
-    std::string row_;
-    std::size_t count_ = 0;
-};
 
 /// Thrown by a row that cannot run here.
 struct skipped : std::runtime_error {
@@ -60,10 +12,6 @@ struct skipped : std::runtime_error {
 };
 
 void cuda(cudaError_t result);
-void expect(bool right, const std::string& what);
-/// Never zero, so that a byte left unwritten shows.
-bytes noise(std::size_t size);
-std::string size_text(std::size_t size);
 
 /// The baselines' memory.
 using raw_memory = std::unique_ptr<std::byte, cudaError_t (*)(void*)>;
@@ -93,6 +41,9 @@ void column(results& out);
 void wide_rows(results& out);
 void transpose(results& out);
 void batch(results& out);
+void job_md(results& out);
+void job_halo(results& out);
+void job_streaming(results& out);
 void compile(results& out);
 
 struct random_options {
@@ -111,5 +62,6 @@ using pinned_bytes = ferry::pinned_span<std::byte>;
 template <class A, class B> void expect_equal(const A& a, const B& b, const std::string& what) {
     const auto x = ferry::to_host(a);
     const auto y = ferry::to_host(b);
-    expect(x.size_bytes() == y.size_bytes() && std::memcmp(x.data(), y.data(), x.size_bytes()) == 0, what);
+    expect(x.size_bytes() == y.size_bytes() && std::memcmp(x.data(), y.data(), x.size_bytes()) == 0,
+           what);
 }

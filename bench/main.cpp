@@ -18,7 +18,8 @@ const std::vector<row> rows{
     {"alloc", alloc}, {"alloc_trace", alloc_trace}, {"alloc_threads", alloc_threads},
     {"alloc_pinned", alloc_pinned}, {"pin_cold", pin_cold}, {"grow", grow},
     {"face", face}, {"column", column}, {"wide_rows", wide_rows}, {"transpose", transpose},
-    {"batch", batch}, {"compile", compile}};
+    {"batch", batch}, {"job_md", job_md}, {"job_halo", job_halo},
+    {"job_streaming", job_streaming}, {"compile", compile}};
 // clang-format on
 
 struct options {
@@ -31,7 +32,10 @@ struct options {
 [[noreturn]] void usage(const std::string& problem) {
     std::string names;
     for (const row& r : rows) names += " " + std::string(r.name);
-    throw std::invalid_argument(problem + "usage: ferry-bench [--json] [--row NAME]... [--seed N [--threads N] [--busy]]\nrows:" + names);
+    throw std::invalid_argument(
+        problem +
+        "usage: ferry-bench [--json] [--row NAME]... [--seed N [--threads N] [--busy]]\nrows:" +
+        names);
 }
 
 unsigned number(const std::string& value, unsigned least, unsigned most) {
@@ -39,7 +43,8 @@ unsigned number(const std::string& value, unsigned least, unsigned most) {
     unsigned n = 0;
     const auto parsed = std::from_chars(value.data(), end, n);
     if (parsed.ec != std::errc() || parsed.ptr != end || n < least || n > most) {
-        usage(value + " is no whole number from " + std::to_string(least) + " to " + std::to_string(most) + "\n");
+        usage(value + " is no whole number from " + std::to_string(least) + " to " +
+              std::to_string(most) + "\n");
     }
     return n;
 }
@@ -73,7 +78,8 @@ options parse(std::span<char*> words) {
             usage(word == "--help" ? "" : "unknown option " + word + "\n");
         }
     }
-    if (!result.random && (result.drawn.busy || result.drawn.threads != 1)) usage("--threads and --busy need --seed\n");
+    if (!result.random && (result.drawn.busy || result.drawn.threads != 1))
+        usage("--threads and --busy need --seed\n");
     if (result.chosen.empty() && !result.random) result.chosen = rows;
     return result;
 }

@@ -51,15 +51,22 @@ public:
         });
     }
 
-    void print_worst() const { (void)std::fprintf(stderr, "worst ratio: %.2f (%s)\n", worst_, worst_name_.c_str()); }
+    void print_worst() const {
+        (void)std::fprintf(stderr, "worst ratio: %.2f (%s)\n", worst_, worst_name_.c_str());
+    }
 
 private:
     std::size_t log_uniform(std::size_t least, std::size_t most) {
         const auto log = [](std::size_t n) { return std::log2(static_cast<double>(n)); };
-        return static_cast<std::size_t>(std::exp2(std::uniform_real_distribution(log(least), log(most))(random_)));
+        return static_cast<std::size_t>(
+            std::exp2(std::uniform_real_distribution(log(least), log(most))(random_)));
     }
-    std::size_t element_size() { return std::array<std::size_t, 6>{1, 2, 4, 8, 12, 16}[random_() % 6]; }
-    std::size_t offset(std::size_t element) { return random_() % 2 == 0 ? 0 : random_() % 1000 * element; }
+    std::size_t element_size() {
+        return std::array<std::size_t, 6>{1, 2, 4, 8, 12, 16}[random_() % 6];
+    }
+    std::size_t offset(std::size_t element) {
+        return random_() % 2 == 0 ? 0 : random_() % 1000 * element;
+    }
 
     void report(const std::string& what, timing t) {
         const std::string name = name_ + " " + what + (on_stream_ ? "" : " blocking");
@@ -79,7 +86,9 @@ private:
             }
         };
     }
-    static std::size_t repeats_for(std::size_t size) { return std::clamp<std::size_t>(16 * MiB / size, 1, 100); }
+    static std::size_t repeats_for(std::size_t size) {
+        return std::clamp<std::size_t>(16 * MiB / size, 1, 100);
+    }
 
     /// The most that one thread's job may span.
     [[nodiscard]] std::size_t share() const { return largest / options_.threads / MiB * MiB; }
@@ -87,13 +96,16 @@ private:
     /// `sides(start)` gives the two views for the thread whose memory starts there, and `baseline`
     /// queues their copy on a stream.
     template <class Sides, class Baseline>
-    void measure(const std::string& what, std::size_t size, const Sides& sides, const Baseline& baseline) {
+    void measure(const std::string& what, std::size_t size, const Sides& sides,
+                 const Baseline& baseline) {
         std::vector<action> ours;
         std::vector<action> theirs;
         for (const ferry::stream& s : streams_) {
             const auto [dst, src] = sides(ours.size() * (share() + 16 * KiB));
             cudaStream_t raw = on_stream_ ? s.native() : nullptr;
-            const action once = [=, &s, this] { on_stream_ ? ferry::copy(dst, src, s) : ferry::copy(dst, src); };
+            const action once = [=, &s, this] {
+                on_stream_ ? ferry::copy(dst, src, s) : ferry::copy(dst, src);
+            };
             const bool done_on_return = !on_stream_ || dst.memory_space == space::host;
             ours.push_back(done_on_return ? once : queued(1, raw, once));
             theirs.push_back(queued(1, raw, [=] { cuda(baseline(dst, src, raw)); }));
@@ -108,32 +120,48 @@ private:
 
     template <class Dst, class Src> void flat(Dst dst, Src src) {
         const std::size_t element = element_size();
-        const std::size_t size = std::max(log_uniform(1, share()) / element, std::size_t{1}) * element;
+        const std::size_t size =
+            std::max(log_uniform(1, share()) / element, std::size_t{1}) * element;
         const std::size_t to = offset(element);
         const std::size_t from = offset(element);
-        measure(size_text(size), size,
-                [&](std::size_t start) { return std::pair(dst.subspan(start + to, size), src.subspan(start + from, size)); },
-                [](Dst a, Src b, cudaStream_t s) { return cudaMemcpyAsync(a.data(), b.data(), b.size(), cudaMemcpyDefault, s); });
+        measure(
+            size_text(size), size,
+            [&](std::size_t start) {
+                return std::pair(dst.subspan(start + to, size), src.subspan(start + from, size));
+            },
+            [](Dst a, Src b, cudaStream_t s) {
+                return cudaMemcpyAsync(a.data(), b.data(), b.size(), cudaMemcpyDefault, s);
+            });
     }
 
     template <class Dst, class Src> void pitched(Dst dst, Src src) {
         const std::size_t element = element_size();
         const std::size_t width = log_uniform(1, 16 * KiB) * element;
-        const auto pitch = [&] { return width + (random_() % 3 == 0 ? 0 : log_uniform(1, 2 * KiB) * element); };
+        const auto pitch = [&] {
+            return width + (random_() % 3 == 0 ? 0 : log_uniform(1, 2 * KiB) * element);
+        };
         const std::size_t dst_pitch = pitch();
         const std::size_t src_pitch = pitch();
-        const std::size_t rows = log_uniform(2, std::min(share() / 8 / std::max(dst_pitch, src_pitch), 256 * KiB / options_.threads));
+        const std::size_t rows =
+            log_uniform(2, std::min(share() / 8 / std::max(dst_pitch, src_pitch),
+                                    256 * KiB / options_.threads));
         const std::size_t to = offset(element);
         const std::size_t from = offset(element);
         const auto grid = [&](auto flat, std::size_t start, std::size_t step) {
             return ferry::as_grid(flat.subspan(start), {rows, width}, ferry::pitch_bytes{step});
         };
-        measure(std::to_string(rows) + "x" + std::to_string(width) + " pitch " + std::to_string(src_pitch) + ">" + std::to_string(dst_pitch),
-                rows * std::max(width, KiB),
-                [&](std::size_t start) { return std::pair(grid(dst, start + to, dst_pitch), grid(src, start + from, src_pitch)); },
-                [](auto a, auto b, cudaStream_t s) {
-                    return cudaMemcpy2DAsync(a.data(), a.stride(0), b.data(), b.stride(0), b.extent(1), b.extent(0), cudaMemcpyDefault, s);
-                });
+        measure(
+            std::to_string(rows) + "x" + std::to_string(width) + " pitch " +
+                std::to_string(src_pitch) + ">" + std::to_string(dst_pitch),
+            rows * std::max(width, KiB),
+            [&](std::size_t start) {
+                return std::pair(grid(dst, start + to, dst_pitch),
+                                 grid(src, start + from, src_pitch));
+            },
+            [](auto a, auto b, cudaStream_t s) {
+                return cudaMemcpy2DAsync(a.data(), a.stride(0), b.data(), b.stride(0), b.extent(1),
+                                         b.extent(0), cudaMemcpyDefault, s);
+            });
     }
 
     template <class Dst, class Src> void batched(Dst all_dst, Src all_src) {
@@ -159,7 +187,9 @@ private:
         on_stream_ = true;
         report("fill " + size_text(size),
                compare(queued(1, streams_[0], [&] { ferry::fill(dst, std::byte{5}, streams_[0]); }),
-                       queued(1, streams_[0], [&] { cuda(cudaMemsetAsync(dst.data(), 6, size, streams_[0])); }), seconds_each));
+                       queued(1, streams_[0],
+                              [&] { cuda(cudaMemsetAsync(dst.data(), 6, size, streams_[0])); }),
+                       seconds_each));
         expect(ferry::to_host(dst.last(1))[0] == std::byte{5}, "a fill");
     }
 

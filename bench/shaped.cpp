@@ -16,10 +16,16 @@ template <class Dst, class Src>
 void beside_2d(results& out, const std::string& name, Dst dst, Src src, std::size_t times = 1) {
     const ferry::stream s;
     const action ours = queued(times, s, [&] { ferry::copy(dst, src, s); });
-    out.time(name, compare(ours, queued(times, s, [&] {
-        cuda(cudaMemcpy2DAsync(dst.data(), dst.stride(0), src.data(), src.stride(0), src.extent(1),
-                               src.extent(0), cudaMemcpyDefault, s));
-    }), 0.3), times);
+    out.time(name,
+             compare(ours,
+                     queued(times, s,
+                            [&] {
+                                cuda(cudaMemcpy2DAsync(dst.data(), dst.stride(0), src.data(),
+                                                       src.stride(0), src.extent(1), src.extent(0),
+                                                       cudaMemcpyDefault, s));
+                            }),
+                     0.3),
+             times);
     ferry::fill(dst, std::byte{0});
     ours();
     expect_equal(dst, src, name);
@@ -31,7 +37,9 @@ void rows_of(results& out, std::size_t width, std::size_t rows, bool on_device_t
     device_bytes wide = ferry::to_device(plain);
     device_bytes narrow(rows * width);
     pinned_bytes locked(rows * width);
-    const auto strided = [&](auto& memory) { return ferry::as_grid(memory, {rows, width}, ferry::pitch_bytes{pitch}); };
+    const auto strided = [&](auto& memory) {
+        return ferry::as_grid(memory, {rows, width}, ferry::pitch_bytes{pitch});
+    };
     const auto dense = [&](auto& memory) { return ferry::as_grid(memory, {rows, width}); };
     beside_2d(out, "strided device to pinned", dense(locked), strided(wide));
     beside_2d(out, "pinned to strided device", strided(wide), dense(locked));
@@ -57,8 +65,10 @@ void face(results& out) {
     job.dstPtr = {theirs.data(), sizeof(double), 1, n};
     job.extent = {sizeof(double), n, n};
     job.kind = cudaMemcpyDeviceToDevice;
-    out.time("x face of 500^3 doubles", compare(queued(10, s, [&] { ferry::copy(ours, u.slice(all, all, 1), s); }),
-                                                queued(10, s, [&] { cuda(cudaMemcpy3DAsync(&job, s)); }), 0.2), 10);
+    out.time("x face of 500^3 doubles",
+             compare(queued(10, s, [&] { ferry::copy(ours, u.slice(all, all, 1), s); }),
+                     queued(10, s, [&] { cuda(cudaMemcpy3DAsync(&job, s)); }), 0.2),
+             10);
     expect_equal(ours, theirs, "a face");
 }
 
@@ -69,7 +79,14 @@ void transpose(results& out) {
     const auto host = ferry::as_grid(as<float>(raw), {n, n});
     const auto a = ferry::to_device(host);
     ferry::device_grid<float, 2> b({n, n});
-    out.rate("8192^2 floats, beside a flat copy", compare(queued(10, s, [&] { ferry::copy(b, a.transposed(), s); }),
-        queued(10, s, [&] { cuda(cudaMemcpyAsync(b.data(), a.data(), raw.size(), cudaMemcpyDefault, s)); }), 0.2), 10 * raw.size());
+    out.rate("8192^2 floats, beside a flat copy",
+             compare(queued(10, s, [&] { ferry::copy(b, a.transposed(), s); }),
+                     queued(10, s,
+                            [&] {
+                                cuda(cudaMemcpyAsync(b.data(), a.data(), raw.size(),
+                                                     cudaMemcpyDefault, s));
+                            }),
+                     0.2),
+             10 * raw.size());
     expect_equal(b, host.transposed(), "a transpose");
 }

@@ -1,38 +1,67 @@
 # For ferry's own tests, examples and benchmark.
 
-ferry_module_obstacle(obstacle)
-if(obstacle)
-  message(FATAL_ERROR "ferry's tests and examples import its module, and ${obstacle}. "
-    "Run ./dev, which brings its own tools, or build only the library with -DFERRY_DEVELOP=OFF.")
-endif()
+ferry_module_obstacle(ferry_no_module)
+find_package(dlpack QUIET)
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 set(ferry_test_backends cpu ${FERRY_BACKEND})
 list(REMOVE_DUPLICATES ferry_test_backends)
 
-# A program that imports ferry. Without CUDA, its .cu files are compiled as C++.
-function(ferry_program name)
-  add_executable(${name} ${ARGN})
-  target_link_libraries(${name} PRIVATE ferry::ferry)
-  target_include_directories(${name} PRIVATE "${PROJECT_SOURCE_DIR}/examples")
+# Warnings, and a place in the install component `portable`, which a GPU host with older libraries
+# can run unchanged.
+function(ferry_portable name)
   ferry_warnings(${name})
   if(FERRY_BACKEND STREQUAL "cuda")
-    # So that it runs unchanged on a GPU host with older libraries.
     target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc)
-    target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda>)
     set_target_properties(${name} PROPERTIES CUDA_ARCHITECTURES "${ferry_program_architectures}")
+  endif()
+  install(TARGETS ${name} DESTINATION . COMPONENT portable EXCLUDE_FROM_ALL)
+endfunction()
+
+# A program that imports ferry, or includes it where the toolchain has no modules.
+# Without CUDA, its .cu files are compiled as C++.
+function(ferry_program name)
+  add_executable(${name} ${ARGN})
+  ferry_portable(${name})
+  target_include_directories(${name} PRIVATE "${PROJECT_SOURCE_DIR}/examples")
+  if(ferry_no_module)
+    target_link_libraries(${name} PRIVATE ferry::core)
+    target_compile_definitions(${name} PRIVATE FERRY_TEST_INCLUDES=)
+  else()
+    target_link_libraries(${name} PRIVATE ferry::ferry)
+  endif()
+  if(FERRY_BACKEND STREQUAL "cuda")
+    target_compile_options(${name} PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda>)
   else()
     list(FILTER ARGN INCLUDE REGEX "\\.cu$")
     set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CXX CXX_SCAN_FOR_MODULES OFF)
   endif()
 endfunction()
 
-# A test of one back end. Status 77 means that it could not run here.
+# Compiles one file of a program with the platform's own kernels and calls.
+function(ferry_native_code name file)
+  if(FERRY_BACKEND STREQUAL "hip")
+    ferry_as_hip(${file})
+    target_link_libraries(${name} PRIVATE hip::host)
+  elseif(FERRY_BACKEND STREQUAL "sycl")
+    set_source_files_properties(${file} PROPERTIES COMPILE_OPTIONS -fsycl)
+  else()
+    target_link_libraries(${name} PRIVATE OpenMP::OpenMP_CXX)
+  endif()
+endfunction()
+
+# A test on the named back end, or with "" on whichever it picks. Status 77 means skipped.
 function(ferry_test name backend)
   add_test(NAME ${name} COMMAND ${ARGN})
-  set_tests_properties(${name} PROPERTIES
-    ENVIRONMENT FERRY_BACKEND=${backend} SKIP_RETURN_CODE 77 TIMEOUT 600)
-  if(NOT backend STREQUAL "cpu")
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900)
+  if(backend)
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT FERRY_BACKEND=${backend})
+  endif()
+  if(backend MATCHES "cuda|^$") # some tests fill the device
     set_tests_properties(${name} PROPERTIES RESOURCE_LOCK gpu)
   endif()
+endfunction()
+
+function(ferry_skipped_test name why)
+  ferry_test(${name} "" sh -c "echo \"skipped: ${why}\" && exit 77")
 endfunction()

@@ -4,6 +4,7 @@ add_library(ferry_core
   api/entry.cpp
   api/foreign.cpp
   api/grid.cpp
+  api/lending.cpp
   api/storage.cpp
   api/stream.cpp
   api/system.cpp
@@ -80,18 +81,36 @@ if(NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
 endif()
 target_compile_options(ferry_core PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
 
+set(cuda_and_hip
+  backend/cuda/copies.cpp
+  backend/cuda/devices.cpp
+  backend/cuda/launch.cpp
+  backend/cuda/memory.cpp
+  backend/cuda/streams.cpp
+  backend/kernels/kernels.cu)
+
 if(FERRY_BACKEND STREQUAL "cuda")
-  target_sources(ferry_core PRIVATE
-    backend/cuda/api.cpp
-    backend/cuda/copies.cpp
-    backend/cuda/devices.cpp
-    backend/cuda/launch.cpp
-    backend/cuda/memory.cpp
-    backend/cuda/streams.cpp
-    backend/kernels/kernels.cu)
+  target_sources(ferry_core PRIVATE backend/cuda/api.cpp ${cuda_and_hip})
   set_target_properties(ferry_core PROPERTIES CUDA_STANDARD 20)
-  target_compile_features(ferry_core INTERFACE cuda_std_20)
   target_link_libraries(ferry_core PRIVATE CUDA::cudart_static)
+  # A parent project that has not enabled CUDA itself would refuse this feature.
+  if(PROJECT_IS_TOP_LEVEL OR ferry_parent_has_cuda)
+    target_compile_features(ferry_core INTERFACE cuda_std_20)
+  endif()
+elseif(FERRY_BACKEND STREQUAL "hip")
+  target_sources(ferry_core PRIVATE backend/hip/api.cpp ${cuda_and_hip})
+  ferry_as_hip(backend/kernels/kernels.cu)
+  target_compile_definitions(ferry_core PUBLIC FERRY_BACKEND_HIP)
+  target_link_libraries(ferry_core PRIVATE hip::host)
+elseif(FERRY_BACKEND STREQUAL "sycl")
+  set(sycl backend/sycl/copies.cpp backend/sycl/memory.cpp backend/sycl/queues.cpp backend/sycl/streams.cpp)
+  target_sources(ferry_core PRIVATE ${sycl})
+  set_source_files_properties(${sycl} PROPERTIES COMPILE_OPTIONS -fsycl)
+  target_compile_definitions(ferry_core PUBLIC FERRY_BACKEND_SYCL)
+  target_link_options(ferry_core PUBLIC -fsycl)
+elseif(FERRY_BACKEND STREQUAL "openmp")
+  target_sources(ferry_core PRIVATE backend/openmp/openmp.cpp)
+  target_link_libraries(ferry_core PRIVATE OpenMP::OpenMP_CXX)
 else()
   target_sources(ferry_core PRIVATE backend/cpu/no_gpu.cpp)
 endif()

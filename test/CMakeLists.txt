@@ -9,6 +9,14 @@ ferry_program(ferry-tests ${sources}
 target_include_directories(ferry-tests PRIVATE . "${PROJECT_SOURCE_DIR}/src")
 target_link_libraries(ferry-tests PRIVATE doctest::doctest Microsoft.GSL::GSL)
 
+if(dlpack_FOUND)
+  list(APPEND suites dlpack)
+  target_sources(ferry-tests PRIVATE suite/dlpack_test.cpp)
+  target_link_libraries(ferry-tests PRIVATE dlpack::dlpack)
+else()
+  ferry_skipped_test(dlpack "it needs DLPack's header")
+endif()
+
 string(FIND "${CMAKE_CXX_FLAGS}" "-fsanitize=" any_sanitizer)
 string(FIND "${CMAKE_CXX_FLAGS}" "-fsanitize=address" address_sanitizer)
 target_compile_definitions(ferry-tests PRIVATE
@@ -32,4 +40,12 @@ foreach(backend IN LISTS ferry_test_backends)
   endforeach()
 endforeach()
 
-add_subdirectory(refused)
+if(ferry_no_module)
+  ferry_skipped_test(refused "it needs the module, and ${ferry_no_module}")
+else()
+  add_subdirectory(refused)
+endif()
+
+if(FERRY_BACKEND STREQUAL "cuda" AND dlpack_FOUND AND NOT ferry_no_module)
+  add_subdirectory(docs)
+endif()

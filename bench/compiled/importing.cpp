@@ -2,4 +2,6 @@
 
 import ferry;
 
-ferry::device_span<float> upload(const std::vector<float>& values) { return ferry::to_device(values); }
+ferry::device_span<float> upload(const std::vector<float>& values) {
+    return ferry::to_device(values);
+}

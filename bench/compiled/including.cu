@@ -2,4 +2,6 @@
 
 #include <ferry/ferry.hpp>
 
-ferry::device_span<float> upload(const std::vector<float>& values) { return ferry::to_device(values); }
+ferry::device_span<float> upload(const std::vector<float>& values) {
+    return ferry::to_device(values);
+}

@@ -98,7 +98,7 @@ public:
     template <class... Rest>
         requires std::constructible_from<flat_type, count, Rest...>
     owning_grid(const count (&extents)[Rank], layout order, Rest&&... rest)
-        : owning_grid(detail::plan_grid({Rank, sizeof(T), extents, order}), extents[0].site,
+        : owning_grid(inside{}, detail::plan_grid({Rank, sizeof(T), extents, order}), extents[0].site,
                       std::forward<Rest>(rest)...) {}
 
     template <class... Rest>
@@ -187,18 +187,23 @@ public:
     /// A copy with the same layout.
     [[nodiscard]] owning_grid clone(const stream& s = detail::no_stream,
                                     call_site site = {}) const {
-        return owning_grid(flat_.clone(s, site), detail::describe(view_));
+        return owning_grid(inside{}, flat_.clone(s, site), detail::describe(view_));
     }
 
 private:
     friend struct detail::access;
 
+    /// Keeps the constructors below from matching a user's braces.
+    struct inside {
+        explicit inside() = default;
+    };
+
     template <class... Rest>
-    owning_grid(const detail::grid_plan& plan, call_site site, Rest&&... rest)
-        : owning_grid(flat_type({plan.elements, site}, std::forward<Rest>(rest)...), plan) {}
+    owning_grid(inside tag, const detail::grid_plan& plan, call_site site, Rest&&... rest)
+        : owning_grid(tag, flat_type({plan.elements, site}, std::forward<Rest>(rest)...), plan) {}
 
     template <class Shape>
-    owning_grid(flat_type flat, const Shape& shape) noexcept
+    owning_grid(inside, flat_type flat, const Shape& shape) noexcept
         : flat_(std::move(flat)),
           view_(detail::access::peek(flat_).data(), shape.extents, shape.strides) {}
 

@@ -138,10 +138,9 @@ public:
     void on(const stream&&) const = delete; // the stream would be gone before the launch
 
     /// Converts to any mdspan whose extents and layout can describe this view, or throws.
-    /// An mdspan forgets the space, so for device memory the conversion must be spelled out.
     template <detail::mdspan_like M>
         requires(M::rank() == Rank) && detail::adds_const<T, typename M::element_type>
-    explicit(S == space::device) operator M() const {
+    operator M() const {
         return to_mdspan<M>(std::make_index_sequence<Rank>{});
     }
 

@@ -5,8 +5,8 @@
 
 FERRY_EXPORT namespace ferry {
 
-/// The platform's own stream handle: `cudaStream_t`.
-using native_stream = CUstream_st*;
+/// The platform's own stream handle: `cudaStream_t`, `hipStream_t` or `sycl::queue*`.
+using native_stream = FERRY_NATIVE_STREAM*;
 
 namespace detail {
 
@@ -124,7 +124,14 @@ struct stream_arg {
     stream_arg(const stream& s) noexcept : own(&s == &no_stream ? nullptr : &s) {}
     stream_arg(native_stream handle) noexcept : raw(handle), is_raw(true) {}
 
-    [[nodiscard]] bool given() const noexcept { return own != nullptr || is_raw; }
+    /// Another library's wrapper, such as CCCL's `stream_ref` or RMM's `cuda_stream_view`.
+    template <class Wrapper>
+        requires requires(const Wrapper& w) { { w.get() } -> std::same_as<native_stream>; }
+    stream_arg(const Wrapper& wrapper) : stream_arg(wrapper.get()) {}
+    template <class Wrapper>
+        requires requires(const Wrapper& w) { { w.value() } -> std::same_as<native_stream>; } &&
+                 (!requires(const Wrapper& w) { w.get(); })
+    stream_arg(const Wrapper& wrapper) : stream_arg(wrapper.value()) {}
 
     const stream* own = nullptr;
     native_stream raw = nullptr;

@@ -27,7 +27,9 @@ public:
 
     [[nodiscard]] bool stream_ordered() const noexcept override { return home_.has_value(); }
 
-    std::byte* allocate(std::size_t n) { return static_cast<std::byte*>(allocator_->allocate(n, home())); }
+    std::byte* allocate(std::size_t n) {
+        return static_cast<std::byte*>(allocator_->allocate(n, home()));
+    }
     void deallocate(std::byte* data, std::size_t n) { allocator_->deallocate(data, n, home()); }
 
     void take_back(const block& memory) override {
@@ -64,7 +66,8 @@ owned_block allocate_from_user(const recipe& how, std::size_t n, stream_cache* h
 
     auto owner = std::make_unique<user_lender>(how, home);
     if (home != nullptr && !owner->stream_ordered() && home->line().capturing()) {
-        refuse_capture("a span from an allocator that takes no stream", "Make it before the capture.");
+        refuse_capture("a span from an allocator that takes no stream",
+                       "Make it before the capture.");
     }
     std::byte* const data = owner->allocate(n);
     place start;
@@ -91,7 +94,8 @@ void deallocate(void* data, const stream& s) noexcept {
 }
 
 void* reserve_growable(const placement& place, count n, std::size_t max_bytes) {
-    const entry in("growable_allocator", call::current() != nullptr ? call::current()->site : n.site);
+    const entry in("growable_allocator",
+                   call::current() != nullptr ? call::current()->site : n.site);
     return growth::create(place.device, byte_size(n, place.element_size), max_bytes);
 }
 

@@ -11,7 +11,8 @@
 namespace ferry::detail {
 namespace {
 
-template <class... Parts> [[noreturn]] void throw_at(call_site site, errc code, const Parts&... parts) {
+template <class... Parts>
+[[noreturn]] void throw_at(call_site site, errc code, const Parts&... parts) {
     throw error(code, text(site, ": ", parts...));
 }
 
@@ -32,8 +33,8 @@ void throw_bad_index(count index, std::size_t size, std::string_view label) {
 }
 
 void throw_bad_part(count offset, count length, std::size_t size) {
-    throw_at(length.site, errc::out_of_range, "a part of ", length, " elements from offset ", offset,
-             " does not fit in ", size, '.');
+    throw_at(length.site, errc::out_of_range, "a part of ", length, " elements from offset ",
+             offset, " does not fit in ", size, '.');
 }
 
 void throw_bad_interval(int axis, count first, count last, std::size_t extent) {

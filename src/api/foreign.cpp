@@ -55,8 +55,10 @@ storage lock_pages(const region& range, call_site site) {
     if (bytes == 0) return {};
     const operand found = look_at(range);
     if (!found.pageable() || found.partly_locked) {
-        fail(errc::misuse, "the range is already ", found.at.where == space::managed ? "managed" : "pinned",
-             ", wholly or in part. Use as_", found.at.where == space::managed ? "managed" : "pinned", '.');
+        fail(errc::misuse, "the range is already ",
+             found.at.where == space::managed ? "managed" : "pinned",
+             ", wholly or in part. Use as_",
+             found.at.where == space::managed ? "managed" : "pinned", '.');
     }
     const place start{found.at.address, space::pinned, resolve_device(current_device)};
     auto unlocker = std::make_unique<page_lock>();

@@ -48,7 +48,8 @@ grid_plan plan_grid(const grid_request& request) {
         const int i = has(request.order, column_major) ? step : request.rank - 1 - step;
         const count extent = request.extents[i];
         if (step == 1) stride = pitch_of(request, stride);
-        if (request.strides != nullptr) stride = byte_size(request.strides[i], request.element_size);
+        if (request.strides != nullptr)
+            stride = byte_size(request.strides[i], request.element_size);
         plan.extents[i] = extent.value;
         plan.strides[i] = stride;
         empty = empty || extent.value == 0;
@@ -70,7 +71,8 @@ grid_plan plan_grid(const grid_request& request, std::size_t available_bytes) {
     }
     if (rows.width != 0 && reach(rows) > available_bytes) {
         fail(errc::out_of_range, "a grid of ", list(request.extents, request.rank), " needs ",
-             reach(rows), " bytes up to its last element, but the memory has ", available_bytes, '.');
+             reach(rows), " bytes up to its last element, but the memory has ", available_bytes,
+             '.');
     }
     const shape merged = simplified(rows);
     if (merged.width == 0 || !is_nested(merged)) {

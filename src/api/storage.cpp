@@ -10,6 +10,7 @@
 #include "runtime/streams.hpp"
 #include "transfer/copy.hpp"
 #include "transfer/fill.hpp"
+#include "transfer/hints.hpp"
 
 #include <algorithm>
 
@@ -23,8 +24,14 @@ const char* maker_of(space where) noexcept {
 
 /// Elements [first, last) of a block.
 region elements(block& memory, std::size_t element_size, std::size_t first, std::size_t last) {
-    return {memory.data + first * element_size, &memory, memory.where(), true, 1, element_size,
-            {last - first}, {element_size}};
+    return {memory.data + first * element_size,
+            &memory,
+            memory.where(),
+            true,
+            1,
+            element_size,
+            {last - first},
+            {element_size}};
 }
 
 copy_kind kind_within(space where) noexcept {
@@ -32,7 +39,8 @@ copy_kind kind_within(space where) noexcept {
     return where == space::device ? copy_kind::device_to_device : copy_kind::host_to_host;
 }
 
-void copy_elements(block& dst, block& src, std::size_t element_size, std::size_t n, timeline* line) {
+void copy_elements(block& dst, block& src, std::size_t element_size, std::size_t n,
+                   timeline* line) {
     if (n == 0) return;
     run_copy(lower(kind_within(src.where()), elements(dst, element_size, 0, n),
                    elements(src, element_size, 0, n)),
@@ -51,16 +59,6 @@ void born_now(block& memory, timeline* line) {
     if (line == nullptr || memory.where() == space::host || line->capturing()) return;
     memory.uses.born(*line, line->mark());
     journal::note(span_settled{&memory});
-}
-
-/// Orders the stream, or with none the host, after all that may still use the block.
-void come_after_uses(block& memory, timeline* line) {
-    if (memory.where() == space::host || memory.bytes == 0) return;
-    for (const moment& m : all_uses(memory)) {
-        line != nullptr ? line->order_after(*m.line, m.at) : m.line->wait(m.at);
-    }
-    const stream_facts facts = line != nullptr ? line->facts() : stream_facts{};
-    journal::note(span_awaited{&memory, line != nullptr ? &facts : nullptr});
 }
 
 void note_allocation(const block& memory) {
@@ -102,10 +100,10 @@ owned_block successor(const block* old, recipe how, std::size_t n, std::size_t r
 /// What one of the resizing calls wants. All are in elements.
 struct storage::change {
     std::size_t size;
-    std::size_t room;     ///< The least capacity.
-    std::size_t kept;     ///< How many of the present elements survive.
+    std::size_t room;            ///< The least capacity.
+    std::size_t kept;            ///< How many of the present elements survive.
     const void* value = nullptr; ///< For those past `kept`; null leaves them uninitialised.
-    bool exact = false;   ///< Whether spare capacity must go.
+    bool exact = false;          ///< Whether spare capacity must go.
 };
 
 storage::storage(block* memory, std::size_t n, std::size_t element_size) noexcept {
@@ -131,7 +129,8 @@ storage::storage(const recipe& how, const count& n, const void* value, const str
     if (journal::open()) note_allocation(*memory);
     timeline* const line = home != nullptr ? &home->line() : nullptr;
     if (value != nullptr) {
-        initialise(*memory, bytes, {static_cast<const std::byte*>(value), place.element_size}, line);
+        initialise(*memory, bytes, {static_cast<const std::byte*>(value), place.element_size},
+                   line);
     } else if (journal::open()) {
         poison_if_checking(*memory, line);
     }
@@ -141,7 +140,8 @@ storage::storage(const recipe& how, const count& n, const void* value, const str
 void storage::release() noexcept { detail::release{}(block_); }
 
 void storage::wait(call_site site) const {
-    if (block_ == nullptr || block_->where() == space::host || host_function_scope::active()) return;
+    if (block_ == nullptr || block_->where() == space::host || host_function_scope::active())
+        return;
     const entry in("wait", site);
     driver(); // throws in a forked child
     block_->uses.await_and_close();
@@ -180,7 +180,8 @@ void storage::apply(const recipe& how, const change& wanted, const stream& s) {
     if (!fits && line != nullptr && line->capturing()) {
         refuse_capture("giving a span other memory", "Call reserve() before the capture.");
     }
-    if (block_ != nullptr && (line == nullptr || !line->capturing())) come_after_uses(*block_, line);
+    if (block_ != nullptr && (line == nullptr || !line->capturing()))
+        come_after_uses(*block_, line);
     if (how.place.where == space::host && line_of(s) != nullptr && host_functions_pending()) {
         line_of(s)->synchronize(); // only a host function can be using plain memory
     }
@@ -193,7 +194,8 @@ void storage::apply(const recipe& how, const change& wanted, const stream& s) {
         if (block_ != nullptr) copy_elements(*moved, *block_, element_size, wanted.kept, line);
     }
     block& target = moved ? *moved : *block_;
-    if (fills) run_fill(elements(target, element_size, wanted.kept, wanted.size), wanted.value, line);
+    if (fills)
+        run_fill(elements(target, element_size, wanted.kept, wanted.size), wanted.value, line);
     if (fills || moved) born_now(target, line);
 
     const owned_block old(moved ? block_ : nullptr);

@@ -9,7 +9,8 @@ namespace detail {
 const stream no_stream = access::wrap(nullptr);
 
 struct event_link {
-    explicit event_link(const timeline& line) : native(line.device(), true), captured(line.capturing()) {}
+    explicit event_link(const timeline& line)
+        : native(line.device(), true), captured(line.capturing()) {}
 
     native_event native;
     bool captured; ///< Then it orders streams within the capture, and means nothing to the host.
@@ -28,7 +29,8 @@ timeline& uncaptured(const stream& s, std::string_view what) {
 }
 
 const native_event& uncaptured(const event_link& point) {
-    if (point.captured) refuse_capture("a host's look at an event", "Record it outside the capture.");
+    if (point.captured)
+        refuse_capture("a host's look at an event", "Record it outside the capture.");
     return point.native;
 }
 
@@ -64,7 +66,8 @@ double elapsed(const event& start, const event& stop, call_site site) {
     const entry in("elapsed", site);
     const event_link* const from = access::link(start);
     const event_link* const to = access::link(stop);
-    if (from == nullptr || to == nullptr) fail(errc::misuse, "an event is empty. Use stream::record().");
+    if (from == nullptr || to == nullptr)
+        fail(errc::misuse, "an event is empty. Use stream::record().");
     if (from->native.handle().device != to->native.handle().device) {
         fail(errc::misuse, "the events are on different devices, whose clocks are unrelated.");
     }

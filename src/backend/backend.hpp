@@ -29,15 +29,19 @@ enum class outcome : std::uint8_t {
 
 struct [[nodiscard]] status {
     outcome code = outcome::ok;
-    const char* call = "";   ///< The platform's function. A static string, as is `reason`.
-    const char* reason = "";
+    const char* call = "";   ///< The platform's function. A static string.
+    const char* reason = ""; ///< Valid until this thread's next call.
 
     [[nodiscard]] bool ok() const noexcept { return code == outcome::ok; }
 };
 
 inline status unsupported(const char* feature) noexcept {
-    return {outcome::unsupported, feature, "this back end or device does not support it"};
+    return {outcome::unsupported, feature, "not supported"};
 }
+
+/// Returns a failed status to the caller.
+#define FERRY_TRY(...)                                                                             \
+    if (const status tried = (__VA_ARGS__); !tried.ok()) return tried
 
 /// A null `native` is the device's default stream.
 struct stream_handle {
@@ -196,7 +200,7 @@ public:
                         stream_handle s) noexcept = 0;
     virtual status copy_strided(std::byte* dst, const std::byte* src, const shape& rows,
                                 stream_handle s) noexcept = 0;
-    /// The pattern's size divides the width of a row.
+    /// The pattern has at most `max_pattern_bytes`, and its size divides the width of a row.
     virtual status fill(place dst, const shape& rows, std::span<const std::byte> pattern,
                         stream_handle s) noexcept = 0;
 
@@ -225,6 +229,7 @@ struct backend {
     int device_count = 0;
     bool native_streams = false; ///< Whether a `stream_handle::native` means anything to users.
     bool emulated = false;       ///< Whether host functions stand in for kernels.
+    bool no_bus = false; ///< Whether the devices are the host, so that staging gains nothing.
     std::unique_ptr<memory_ops> memory;
     std::unique_ptr<stream_ops> streams;
     std::unique_ptr<copy_ops> copies;

@@ -8,7 +8,9 @@
 
 namespace ferry::detail {
 
-inline std::uintptr_t bits_of(const void* p) noexcept { return reinterpret_cast<std::uintptr_t>(p); }
+inline std::uintptr_t bits_of(const void* p) noexcept {
+    return reinterpret_cast<std::uintptr_t>(p);
+}
 constexpr std::size_t ceil_div(std::size_t a, std::size_t b) noexcept { return (a + b - 1) / b; }
 constexpr std::size_t round_up(std::size_t a, std::size_t b) noexcept { return ceil_div(a, b) * b; }
 
@@ -16,6 +18,9 @@ inline constexpr std::size_t cache_line_bytes = 64;
 inline constexpr std::size_t KiB = 1024;
 inline constexpr std::size_t MiB = 1024 * KiB;
 inline constexpr std::size_t GiB = 1024 * MiB;
+
+/// The longest pattern that a back end fills with; it fits among a kernel's arguments.
+inline constexpr std::size_t max_pattern_bytes = 256;
 
 struct axis {
     std::size_t extent;

@@ -25,7 +25,8 @@ std::optional<std::size_t> first_unwritten(const data_arrived& data) {
         for (std::size_t i = 0; i < data.rows.width && !found; i += size) {
             const std::span element(data.address + row + i, size);
             ++seen;
-            run = std::ranges::all_of(element, [](std::byte b) { return b == poison; }) ? run + 1 : 0;
+            run =
+                std::ranges::all_of(element, [](std::byte b) { return b == poison; }) ? run + 1 : 0;
             if (run * size >= enough) found = seen - run;
         }
     });

@@ -19,7 +19,8 @@ constinit std::atomic<bool> profiling = false;
         const std::string leaks = checking ? live_spans() : "";
         if (!leaks.empty()) {
             tell_user("ferry: these spans were never destroyed. Give each an owner that goes out "
-                      "of scope, or call reset().\n" + leaks);
+                      "of scope, or call reset().\n" +
+                      leaks);
         }
     });
 }

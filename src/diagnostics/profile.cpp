@@ -82,7 +82,8 @@ public:
     [[nodiscard]] std::string table() {
         const std::scoped_lock held(mutex_);
         std::vector<std::pair<site_key, totals>> rows(sites_.begin(), sites_.end());
-        std::ranges::stable_sort(rows, std::greater{}, [](const auto& row) { return row.second.time; });
+        std::ranges::stable_sort(rows, std::greater{},
+                                 [](const auto& row) { return row.second.time; });
         std::string result = "ferry profile\n" + line("site", "call", "kind", "route", "count",
                                                       "bytes", "time ms", "GB/s", "blocked ms");
         std::string tips;
@@ -116,8 +117,8 @@ private:
 
     static std::string line(std::string_view site, std::string_view call, std::string_view kind,
                             std::string_view route, const auto&... numbers) {
-        return text(std::left, std::setw(24), site, ' ', std::setw(13), call, ' ', std::setw(16), kind,
-                    ' ', std::setw(9), route,
+        return text(std::left, std::setw(24), site, ' ', std::setw(13), call, ' ', std::setw(16),
+                    kind, ' ', std::setw(9), route,
                     text(' ', std::fixed, std::setprecision(3), std::setw(10), numbers)..., '\n');
     }
 

@@ -12,7 +12,6 @@
 #include <deque>
 #include <map>
 #include <mutex>
-#include <ranges>
 #include <set>
 #include <unordered_map>
 
@@ -36,9 +35,12 @@ struct use {
     std::shared_ptr<const clock> before; ///< What comes before it.
 
     [[nodiscard]] bool repeats(const use& other) const {
-        return address == other.address && writes == other.writes && rows.width == other.rows.width &&
-               std::ranges::equal(rows.axes(), other.rows.axes(), {}, &axis::extent, &axis::extent) &&
-               std::ranges::equal(rows.axes(), other.rows.axes(), {}, &axis::dst_stride, &axis::dst_stride);
+        return address == other.address && writes == other.writes &&
+               rows.width == other.rows.width &&
+               std::ranges::equal(rows.axes(), other.rows.axes(), {}, &axis::extent,
+                                  &axis::extent) &&
+               std::ranges::equal(rows.axes(), other.rows.axes(), {}, &axis::dst_stride,
+                                  &axis::dst_stride);
     }
 };
 
@@ -55,7 +57,7 @@ public:
     void operator()(const memory_used& used) {
         if (used.stream != nullptr && used.stream->is_raw) return; // its order cannot be seen
         const call& now = *call::current();
-        use next{++uses_, used.span,      used.name, used.address, used.rows,
+        use next{++uses_,     used.span,      used.name, used.address, used.rows,
                  used.writes, used.by_kernel, now.name,  now.site,     nullptr};
         if (used.stream == nullptr) return refuse_races(next, {}, nullptr);
 
@@ -66,8 +68,9 @@ public:
         std::deque<use>& history = mine.open[used.span];
         // A loop repeats its uses, and only the last of each matters.
         const auto recent = history.end() - std::min<std::ptrdiff_t>(std::ssize(history), 8);
-        history.erase(std::remove_if(recent, history.end(), [&](const use& u) { return u.repeats(next); }),
-                      history.end());
+        history.erase(
+            std::remove_if(recent, history.end(), [&](const use& u) { return u.repeats(next); }),
+            history.end());
         history.push_back(std::move(next));
         streams_of_[used.span].insert(used.stream->id);
     }
@@ -75,11 +78,10 @@ public:
     void operator()(const span_awaited& waited) {
         clock all;
         for (const stream_id id : users_of(waited.span)) {
-            const use& last = streams_.at(id).open.at(waited.span).back();
             const auto& history = streams_.at(id).open.at(waited.span);
             // A declaration covers its stream's work up to the wait.
             const bool declared = std::ranges::any_of(history, &use::by_kernel);
-            merge(all, declared ? streams_.at(id).after : *last.before);
+            merge(all, declared ? streams_.at(id).after : *history.back().before);
         }
         pass(all, waited.by);
     }
@@ -165,8 +167,9 @@ private:
             const stream_state& other = streams_.at(id);
             if (&other == on) continue;
             const std::uint64_t seen = after.contains(id) ? after.at(id) : 0;
-            for (const use& earlier : other.open.at(next.span) | std::views::reverse) {
-                if (earlier.number <= seen) break;
+            const std::deque<use>& history = other.open.at(next.span);
+            for (std::size_t i = history.size(); i != 0 && history[i - 1].number > seen; --i) {
+                const use& earlier = history[i - 1];
                 if ((earlier.writes || next.writes) &&
                     overlaps(earlier.address, earlier.rows, next.address, next.rows)) {
                     refuse(next, earlier, on != nullptr);
@@ -177,7 +180,8 @@ private:
 
     [[noreturn]] static void refuse(const use& next, const use& earlier, bool on_stream) {
         const auto verb = [](const use& u) { return u.writes ? "writes" : "reads"; };
-        const bool may_only_read = (next.by_kernel && next.writes) || (earlier.by_kernel && earlier.writes);
+        const bool may_only_read =
+            (next.by_kernel && next.writes) || (earlier.by_kernel && earlier.writes);
         fail(errc::misuse, "race: this ", next.by_kernel ? "kernel " : "call ", verb(next), ' ',
              next.name, " while the ", earlier.by_kernel ? "kernel" : earlier.call, " at ",
              earlier.site, " may still be ", earlier.writes ? "writing" : "reading",

@@ -44,6 +44,7 @@ struct block {
     std::shared_ptr<stream_cache> home; ///< The stream that it was made on, if any.
     call_site made_at;
     bool began_uninitialised = false;
+    bool seen_by_others = false; ///< Another library queues work on it that ferry cannot see.
     use_list uses;
 
     /// Odd while it has an owner. With `serial` it tells one owner from the next.
@@ -62,7 +63,9 @@ struct block {
 
     [[nodiscard]] space where() const noexcept { return base.where; }
     [[nodiscard]] int device() const noexcept { return base.device; }
-    [[nodiscard]] bool live() const noexcept { return generation.load(std::memory_order_acquire) % 2 == 1; }
+    [[nodiscard]] bool live() const noexcept {
+        return generation.load(std::memory_order_acquire) % 2 == 1;
+    }
     /// A pool and a stream's cache count their blocks together, and a lender's are not ferry's.
     [[nodiscard]] bool counted_alone() const noexcept {
         return from != supplier::driver_pool && from != supplier::lender;

@@ -16,8 +16,10 @@ inline owned_block hand_out(block_ptr memory, std::size_t bytes, std::size_t ali
     std::byte* const start = memory->base.address;
     memory->data = start + (-bits_of(start) & (alignment - 1));
     memory->bytes = bytes;
-    memory->made_at = call::current() != nullptr ? call::current()->site : call_site{{}, nullptr, 0};
+    memory->made_at =
+        call::current() != nullptr ? call::current()->site : call_site{{}, nullptr, 0};
     memory->began_uninitialised = false;
+    memory->seen_by_others = false;
     memory->shared_with_graph = false;
     memory->ended_by = nullptr;
     if (!memory->label.empty()) index::set_label(*memory, {});
@@ -75,7 +77,8 @@ void retire_lent(block& memory) {
 
 void retire_own(block_ptr& memory) {
     const bool pooled = memory->home != nullptr;
-    const bool quarantined = current_settings().check && !memory->recycled && !driver_lost_to_fork();
+    const bool quarantined =
+        current_settings().check && !memory->recycled && !driver_lost_to_fork();
     if (!memory->recycled && !pooled && !quarantined) {
         // Freeing waits for the block's own device. This covers the other devices.
         return memory->uses.await(use_list::scope::for_life);
@@ -90,6 +93,7 @@ void retire_own(block_ptr& memory) {
 }
 
 void retire(block_ptr memory) noexcept {
+    if (memory->seen_by_others) quietly([&] { quiesce(memory->device()); });
     if (memory->from == supplier::driver_pool) {
         stream_cache& home = *memory->home;
         return home.give(std::move(memory));
@@ -179,7 +183,8 @@ owned_block empty_block(space where, int device, stream_cache* home) {
 
 std::vector<moment> all_uses(block& memory) {
     std::vector<moment> uses = memory.uses.outstanding(use_list::scope::for_life);
-    if (memory.home) uses.push_back({memory.home->line().shared_from_this(), memory.home->line().now()});
+    if (memory.home)
+        uses.push_back({memory.home->line().shared_from_this(), memory.home->line().now()});
     return uses;
 }
 

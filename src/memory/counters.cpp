@@ -12,7 +12,8 @@ counters& counters::of(space where) noexcept {
 void counters::add_reserved(std::size_t bytes) noexcept {
     const std::size_t now = reserved_ += bytes;
     std::size_t peak = peak_;
-    while (peak < now && !peak_.compare_exchange_weak(peak, now)) {}
+    while (peak < now && !peak_.compare_exchange_weak(peak, now)) {
+    }
 }
 
 } // namespace ferry::detail

@@ -55,7 +55,10 @@ private:
         const std::size_t before = mappings_.size();
         const auto roll_back = gsl::finally([&] {
             // Nothing can be using these pages yet.
-            if (mapped_ < bytes) quietly([&] { while (mappings_.size() > before) unmap_last(); });
+            if (mapped_ < bytes)
+                quietly([&] {
+                    while (mappings_.size() > before) unmap_last();
+                });
         });
         while (mapped_ < bytes) {
             const std::size_t size = round_up(std::min(bytes - mapped_, largest_mapping), page_);
@@ -70,7 +73,9 @@ private:
     }
 
     void shrink(std::size_t bytes) {
-        const auto has_spare = [&] { return !mappings_.empty() && mapped_ - mappings_.back() >= bytes; };
+        const auto has_spare = [&] {
+            return !mappings_.empty() && mapped_ - mappings_.back() >= bytes;
+        };
         if (has_spare()) quiesce(start_.device); // unmapping under queued work would fault
         while (has_spare()) unmap_last();
     }

@@ -17,7 +17,9 @@ struct state {
         const auto unlock = [] { immortal<state>().mutex.unlock(); };
         pthread_atfork([] { immortal<state>().mutex.lock(); }, unlock, unlock);
     }
-    by_address& table_of(const block& memory) { return memory.from == supplier::lender ? lent : own; }
+    by_address& table_of(const block& memory) {
+        return memory.from == supplier::lender ? lent : own;
+    }
 
     spin_lock mutex;
     by_address own;

@@ -27,11 +27,13 @@ void fault_in(std::byte* start, std::size_t bytes) {
     const auto page_bytes = static_cast<std::size_t>(getpagesize());
     std::byte* const middle = start + bytes / 2;
     unsigned char resident = 0;
-    if (mincore(middle - bits_of(middle) % page_bytes, 1, &resident) != 0 || resident % 2 == 1) return;
+    if (mincore(middle - bits_of(middle) % page_bytes, 1, &resident) != 0 || resident % 2 == 1)
+        return;
     const std::size_t parts = ceil_div(bytes, huge_page_bytes);
     parallel_for(parts, threads_for(parts), [=](std::size_t part) {
         const std::size_t end = std::min(bytes, (part + 1) * huge_page_bytes);
-        for (std::size_t at = part * huge_page_bytes; at < end; at += page_bytes) start[at] = std::byte{0};
+        for (std::size_t at = part * huge_page_bytes; at < end; at += page_bytes)
+            start[at] = std::byte{0};
     });
 }
 

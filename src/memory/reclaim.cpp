@@ -47,11 +47,12 @@ std::size_t limit_of(space where, int device) {
 
 void throw_out_of_memory(space where, int device, std::size_t bytes) {
     const memory_stats now = current_stats(where);
-    throw out_of_memory(in_this_call(text(
-        "out of ", name_of(where), " memory", where == space::device ? text(" on device ", device) : "",
-        ": asked for ", bytes, " bytes (", in_bytes{bytes}, "), with ", in_bytes{now.in_use},
-        " in use and ", in_bytes{now.reserved}, " reserved by ferry, of ",
-        in_bytes{limit_of(where, device)}, ". ferry::report() lists the live spans.")));
+    throw out_of_memory(in_this_call(
+        text("out of ", name_of(where), " memory",
+             where == space::device ? text(" on device ", device) : "", ": asked for ", bytes,
+             " bytes (", in_bytes{bytes}, "), with ", in_bytes{now.in_use}, " in use and ",
+             in_bytes{now.reserved}, " reserved by ferry, of ", in_bytes{limit_of(where, device)},
+             ". ferry::report() lists the live spans.")));
 }
 
 } // namespace ferry::detail

@@ -32,8 +32,9 @@ shared_cache& shared_cache::of(space where, int device) {
 
 shared_cache::shared_cache(space where, int device)
     : where_(where), device_(device),
-      ready_limit_(std::min(most_ready_bytes,
-                            (where == space::pinned ? physical_memory() : capacity_of(device)) / 16)),
+      ready_limit_(
+          std::min(most_ready_bytes,
+                   (where == space::pinned ? physical_memory() : capacity_of(device)) / 16)),
       pending_limit_(std::min(most_pending_bytes, ready_limit_)) {}
 
 block_ptr shared_cache::take(std::size_t bytes) {

@@ -195,7 +195,8 @@ void stream_cache::shed(std::size_t bytes) noexcept {
         const std::scoped_lock held(lock_);
         const std::size_t keep = credit_ - std::min(credit_, bytes);
         while (shelf_.bytes() > keep) {
-            block_ptr memory = shelf_.ready_bytes() != 0 ? shelf_.evict_ready() : shelf_.evict_parked();
+            block_ptr memory =
+                shelf_.ready_bytes() != 0 ? shelf_.evict_ready() : shelf_.evict_parked();
             return_to_pool(*memory, *line_);
             memory->next = evicted;
             evicted = memory.release();

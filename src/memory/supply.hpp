@@ -1,6 +1,7 @@
 #pragma once
 
-// Takes memory from a supplier and, through block_ptr, gives it back. Nothing here caches or retries.
+// Takes memory from a supplier and, through block_ptr, gives it back. Nothing here caches or
+// retries.
 
 #include "memory/block.hpp"
 

@@ -63,7 +63,9 @@ private:
 
     bool seal_each(const timeline* ordered);
     use& entry_for(timeline& line);
-    void set_busy(bool value) noexcept { std::atomic_ref(busy_).store(value, std::memory_order_release); }
+    void set_busy(bool value) noexcept {
+        std::atomic_ref(busy_).store(value, std::memory_order_release);
+    }
 
     static constexpr std::size_t first_sweep = 8;
 

@@ -22,6 +22,8 @@ void raise(const status& failed) {
              "FERRY_SYNC=1 narrows it down, and compute-sanitizer names it.");
     case outcome::capture:
         fail(errc::capture, failed.call, " failed in a graph capture: ", failed.reason, '.');
+    case outcome::unsupported:
+        fail(errc::backend, "this back end or device does not support ", failed.call, '.');
     default: fail(errc::backend, failed.call, " failed: ", failed.reason, '.');
     }
 }

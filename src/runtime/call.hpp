@@ -38,7 +38,8 @@ std::string in_this_call(const std::string& message);
 [[noreturn, gnu::cold]] void raise(errc code, const std::string& message);
 [[noreturn, gnu::cold]] void raise(const status& failed);
 
-template <class... Parts> [[noreturn, gnu::cold, gnu::noinline]] void fail(errc code, const Parts&... parts) {
+template <class... Parts>
+[[noreturn, gnu::cold, gnu::noinline]] void fail(errc code, const Parts&... parts) {
     raise(code, text(parts...));
 }
 

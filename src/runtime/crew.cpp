@@ -63,7 +63,8 @@ private:
     void hire(unsigned wanted) {
         const std::scoped_lock held(hiring_);
         quietly([&] {
-            while (helpers_.size() < wanted && !disbanded) helpers_.emplace_back([this] { serve(); });
+            while (helpers_.size() < wanted && !disbanded)
+                helpers_.emplace_back([this] { serve(); });
         });
     }
 

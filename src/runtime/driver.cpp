@@ -66,8 +66,9 @@ void select_backend(std::string_view name) {
     auto& chosen = immortal<choice>();
     const std::scoped_lock held(chosen.mutex);
     if (driver_in_use() && chosen.name() != wanted) {
-        fail(errc::misuse, "the ", chosen.name(), " back end is already in use. Call use_backend "
-                           "before making any stream or GPU span.");
+        fail(errc::misuse, "the ", chosen.name(),
+             " back end is already in use. Call use_backend "
+             "before making any stream or GPU span.");
     }
     chosen.requested = wanted;
 }
@@ -98,7 +99,7 @@ int resolve_device(int device) {
     } else if (device < 0 || device >= in_use.device_count) {
         fail(errc::out_of_range, "there is no device ", device, ": the ", in_use.name,
              " back end has ", in_use.device_count, ", numbered from 0.",
-             in_use.emulated ? " FERRY_CPU_DEVICES sets how many." : "");
+             in_use.name == "cpu" ? " FERRY_CPU_DEVICES sets how many." : "");
     }
     per_device<device_facts>(device).in_use.store(true, std::memory_order_relaxed);
     return device;

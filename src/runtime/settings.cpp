@@ -63,7 +63,7 @@ std::size_t parse_size(std::string_view name, std::string_view value) {
 }
 
 struct sysinfo machine() noexcept {
-    struct sysinfo facts {};
+    struct sysinfo facts{};
     sysinfo(&facts);
     return facts;
 }

@@ -11,8 +11,8 @@ using origin = timeline::origin;
 
 struct default_line {
     explicit default_line(int device)
-        : line(std::make_shared<timeline>(stream_handle{nullptr, device}, origin::standard, false)) {
-    }
+        : line(std::make_shared<timeline>(stream_handle{nullptr, device}, origin::standard,
+                                          false)) {}
     std::shared_ptr<timeline> line;
 };
 
@@ -70,8 +70,9 @@ std::shared_ptr<timeline> create_stream(stream_options options) {
 std::shared_ptr<timeline> borrow_stream(void* native) {
     const stream_ops::identity who = identify(native);
     if (who.per_thread) {
-        fail(errc::misuse, "the per-thread handle names a different stream on each thread, so a "
-                           "span cannot keep it. Pass it to copy or fill, or make a ferry::stream.");
+        fail(errc::misuse,
+             "the per-thread handle names a different stream on each thread, so a "
+             "span cannot keep it. Pass it to copy or fill, or make a ferry::stream.");
     }
     return std::make_shared<timeline>(who.handle, origin::borrowed, who.non_blocking);
 }

@@ -88,7 +88,8 @@ void timeline::retire_through(ticket t) {
     for (; !markers_.empty() && markers_.front().covers <= t; markers_.pop_front()) {
         // A thread may still be waiting on one, and must not find it recorded again.
         event_ptr& event = markers_.front().event;
-        if (event.use_count() == 1 && spare_.size() < 2 * sweep_interval) spare_.push_back(std::move(event));
+        if (event.use_count() == 1 && spare_.size() < 2 * sweep_interval)
+            spare_.push_back(std::move(event));
     }
     next_sweep_ = std::min(next_sweep_, markers_.size() + sweep_interval);
 }

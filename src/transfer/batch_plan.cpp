@@ -33,7 +33,8 @@ company company_for(const job& work, int device, std::size_t entries, bool may_l
         (plain && (bytes > most_plain_bytes || (on_host(work.dst) && on_host(work.src))))) {
         return company::alone;
     }
-    const bool over_bus = (on_host(work.dst) && work.src.on_device()) || (on_host(work.src) && work.dst.on_device());
+    const bool over_bus =
+        (on_host(work.dst) && work.src.on_device()) || (on_host(work.src) && work.dst.on_device());
     if (may_list && over_bus && work.rows.flat() && bytes <= most_listed_bytes &&
         (entries <= few_entries || bytes >= long_entry_bytes)) {
         return company::listed;
@@ -64,22 +65,26 @@ batch_plan::batch_plan(const batch_entries& entries, int device, bool may_list) 
             packs_reachable_memory = true;
         }
         for_each_offset(work.rows.axes(), [&](std::size_t to, std::size_t from) {
-            add_row(work, work.dst.at.address + to, work.src.at.address + from, with == company::listed);
+            add_row(work, work.dst.at.address + to, work.src.at.address + from,
+                    with == company::listed);
         });
     }
 }
 
 void batch_plan::add_row(const job& work, std::byte* dst, std::byte* src, bool listed) {
     const std::size_t bytes = work.rows.width;
-    if (rounds.empty() || rounds.back().scratch_bytes + most_plain_bytes + word_bytes > round_bytes) {
+    if (rounds.empty() ||
+        rounds.back().scratch_bytes + most_plain_bytes + word_bytes > round_bytes) {
         rounds.emplace_back().first_piece = pieces.size();
     }
     round& current = rounds.back();
-    piece whole{bits_of(dst), bits_of(src), static_cast<std::uint32_t>(bytes), work.dst.plain(), work.src.plain()};
+    piece whole{bits_of(dst), bits_of(src), static_cast<std::uint32_t>(bytes), work.dst.plain(),
+                work.src.plain()};
     if (whole.dst_in_scratch || whole.src_in_scratch) {
         // Aligned like the other side, so that the kernel can move whole words.
         const std::uintptr_t other = whole.dst_in_scratch ? whole.src : whole.dst;
-        const std::size_t offset = current.scratch_bytes + (other - current.scratch_bytes) % word_bytes;
+        const std::size_t offset =
+            current.scratch_bytes + (other - current.scratch_bytes) % word_bytes;
         current.scratch_bytes = offset + bytes;
         (whole.dst_in_scratch ? whole.dst : whole.src) = offset;
         (whole.dst_in_scratch ? current.unpacks : current.packs)
@@ -108,8 +113,10 @@ void check_entries_apart(const batch_entries& entries) {
             const auto [memory, rows] = side({0, 0, i, writes});
             const std::uintptr_t begin = bits_of(memory.at.address);
             const std::uintptr_t end = begin + reach(rows);
-            if (writes) written = {std::min(written.begin, begin), std::max(written.end, end), 0, true};
-            if (begin != end && begin < written.end && end > written.begin) all.push_back({begin, end, i, writes});
+            if (writes)
+                written = {std::min(written.begin, begin), std::max(written.end, end), 0, true};
+            if (begin != end && begin < written.end && end > written.begin)
+                all.push_back({begin, end, i, writes});
         }
     }
     std::ranges::sort(all, {}, &extent::begin);
@@ -121,7 +128,8 @@ void check_entries_apart(const batch_entries& entries) {
             const auto [a, a_rows] = side(earlier);
             const auto [b, b_rows] = side(next);
             if (!overlaps(a.at.address, a_rows, b.at.address, b_rows)) continue;
-            const auto [writer, other] = earlier.writes ? std::pair(earlier, next) : std::pair(next, earlier);
+            const auto [writer, other] =
+                earlier.writes ? std::pair(earlier, next) : std::pair(next, earlier);
             fail(errc::overlap, "entry ", writer.entry, " (", entries[writer.entry].site,
                  ") writes memory of ", a.name("a span"), " that entry ", other.entry, " (",
                  entries[other.entry].site, ") ", other.writes ? "writes" : "reads",

@@ -24,12 +24,14 @@ void for_each_parcel(std::span<const parcel> parcels, std::size_t bytes, const M
     const unsigned threads = threads_for(threads_wanted(all));
     const std::size_t step = ceil_div(parcels.size(), std::size_t{threads} * 4);
     parallel_for(ceil_div(parcels.size(), step), threads, [&](std::size_t i) {
-        std::ranges::for_each(parcels.subspan(i * step, std::min(step, parcels.size() - i * step)), move);
+        std::ranges::for_each(parcels.subspan(i * step, std::min(step, parcels.size() - i * step)),
+                              move);
     });
 }
 
 /// If the back end has no way to take the pieces together, it gets them one by one.
-void check_or_queue_each(const status& together, std::span<const piece> pieces, std::byte* scratch, stream_handle s) {
+void check_or_queue_each(const status& together, std::span<const piece> pieces, std::byte* scratch,
+                         stream_handle s) {
     if (together.code != outcome::unsupported) return check(together);
     for (const piece& p : pieces) {
         check(driver().copies->copy_strided(p.to(scratch), p.from(scratch), shape(p.bytes), s));
@@ -42,8 +44,11 @@ owned_block upload_table(std::span<const piece> pieces, int device) {
     if (!table) return nullptr;
     auto* const bytes = const_cast<std::byte*>(std::as_bytes(pieces).data()); // NOLINT: only read
     timeline& line = private_stream(device);
-    run_announced({copy_kind::host_to_device, {table->base, table.get(), space::device}, {{bytes}},
-                   shape(pieces.size_bytes()), 1},
+    run_announced({copy_kind::host_to_device,
+                   {table->base, table.get(), space::device},
+                   {{bytes}},
+                   shape(pieces.size_bytes()),
+                   1},
                   &line);
     line.synchronize();
     return table;
@@ -63,14 +68,16 @@ void batch_state::add(const job& work, call_site site) {
 void batch_state::borrow(const operand& side, const shape& rows) {
     if (side.owner == nullptr || side.owner->from == supplier::none) {
         const auto alike = [&](const operand& o) {
-            return o.claimed == side.claimed && o.at.where == side.at.where && o.at.device == side.at.device;
+            return o.claimed == side.claimed && o.at.where == side.at.where &&
+                   o.at.device == side.at.device;
         };
         if (std::ranges::none_of(unowned_, alike)) {
             operands_.push_back(&unowned_.emplace_back(operand{side.at, nullptr, side.claimed}));
         }
         return;
     }
-    const std::byte* const end = side.partly_locked ? side.at.address : side.at.address + reach(rows);
+    const std::byte* const end =
+        side.partly_locked ? side.at.address : side.at.address + reach(rows);
     auto found = loans_.find(side.owner->serial);
     const bool is_new = found == loans_.end();
     if (is_new) {
@@ -130,7 +137,8 @@ void batch_state::run_round(const prepared& ready, const batch_plan::round& part
             check_or_queue_each(copies.copy_pieces(pieces, table, scratch, s), pieces, scratch, s);
         };
         order.queueing();
-        if (!part.listed.empty()) check_or_queue_each(copies.copy_list(part.listed, scratch, s), part.listed, scratch, s);
+        if (!part.listed.empty())
+            check_or_queue_each(copies.copy_list(part.listed, scratch, s), part.listed, scratch, s);
         if (pieces.empty()) return;
         if (!by_table) return launch(nullptr);
         order.queueing_through(*ready.table, [&] {
@@ -155,7 +163,10 @@ void batch_state::run(timeline* stream) {
     check_loans();
     submission order(stream, operands_);
     const bool only_pageable = std::ranges::all_of(operands_, &operand::pageable);
-    const prepared& ready = only_pageable ? prepare(0, false) : prepare(order.line().device(), !order.capturing() && order.line().handle().native != nullptr);
+    const prepared& ready =
+        only_pageable ? prepare(0, false)
+                      : prepare(order.line().device(),
+                                !order.capturing() && order.line().handle().native != nullptr);
     if (order.capturing() && std::ranges::any_of(operands_, [&](const operand* o) {
             return o->on_device() && o->at.device != order.line().device();
         })) {

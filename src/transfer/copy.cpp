@@ -1,6 +1,7 @@
 #include "transfer/copy.hpp"
 
 #include "runtime/cores.hpp"
+#include "runtime/driver.hpp"
 #include "runtime/host_function.hpp"
 #include "runtime/settings.hpp"
 #include "transfer/direct.hpp"
@@ -76,7 +77,8 @@ situation situation_of(const job& work) noexcept {
             .src = work.src.at.where,
             .two_devices = work.dst.on_device() && work.src.on_device() &&
                            work.dst.at.device != work.src.at.device,
-            .partly_locked = work.dst.partly_locked || work.src.partly_locked};
+            .partly_locked = work.dst.partly_locked || work.src.partly_locked,
+            .no_bus = driver_in_use() && driver().no_bus};
 }
 
 void announce(const job& work, const submission& order) {

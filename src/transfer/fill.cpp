@@ -12,7 +12,8 @@
 namespace ferry::detail {
 namespace {
 
-/// A shorter pattern that repeats to the same bytes, if there is one that the driver's memset takes.
+/// A shorter pattern that repeats to the same bytes, if there is one that the driver's memset
+/// takes.
 std::span<const std::byte> shortest(std::span<const std::byte> value) {
     for (const std::size_t period : {std::size_t{1}, std::size_t{4}}) {
         if (value.size() % period == 0 &&
@@ -21,6 +22,18 @@ std::span<const std::byte> shortest(std::span<const std::byte> value) {
         }
     }
     return value;
+}
+
+/// An element too large for the back end is written a slice at a time.
+void queue_fill(place dst, shape rows, std::span<const std::byte> pattern, const timeline& line) {
+    copy_ops& copies = *driver().copies;
+    if (pattern.size() <= max_pattern_bytes)
+        return check(copies.fill(dst, rows, pattern, line.handle()));
+    if (rows.width > pattern.size()) rows.push({rows.width / pattern.size(), pattern.size(), 0});
+    for (std::size_t done = 0; done < pattern.size(); done += max_pattern_bytes) {
+        rows.width = std::min(max_pattern_bytes, pattern.size() - done);
+        check(copies.fill(dst + done, rows, pattern.subspan(done, rows.width), line.handle()));
+    }
 }
 
 } // namespace
@@ -40,7 +53,7 @@ void run_fill(const region& dst, const void* value, timeline* stream) {
         fill_on_host(target.at.address, rows, kept);
     } else if (rows.width != 0) {
         order.queueing();
-        check(driver().copies->fill(target.at, rows, pattern, order.line().handle()));
+        queue_fill(target.at, rows, pattern, order.line());
     }
     order.finish("fill", on_host ? "host" : "device", rows.bytes());
     if (stream != nullptr && target.plain() && rows.width != 0) {
@@ -51,7 +64,8 @@ void run_fill(const region& dst, const void* value, timeline* stream) {
 void initialise(block& memory, std::size_t bytes, std::span<const std::byte> value,
                 timeline* stream) {
     const auto pattern = shortest(value);
-    if (bytes == 0 || (is_fresh(memory) && pattern.size() == 1 && pattern[0] == std::byte{0})) return;
+    if (bytes == 0 || (is_fresh(memory) && pattern.size() == 1 && pattern[0] == std::byte{0}))
+        return;
     if (memory.where() == space::host || memory.where() == space::pinned) {
         memory.uses.await(use_list::scope::for_life); // a user's allocator may be stream-ordered
         return fill_on_host(memory.data, shape(bytes), pattern);
@@ -61,7 +75,7 @@ void initialise(block& memory, std::size_t bytes, std::span<const std::byte> val
     const std::array operands{&target};
     submission order(stream != nullptr ? stream : &private_stream(memory.device()), operands);
     order.queueing(stream == nullptr);
-    check(driver().copies->fill(target.at, shape(bytes), pattern, order.line().handle()));
+    queue_fill(target.at, shape(bytes), pattern, order.line());
     order.finish("fill", "device", 0);
     if (stream != nullptr && !order.capturing()) memory.uses.born(*stream, stream->mark());
 }

@@ -1,5 +1,6 @@
 #include "transfer/hints.hpp"
 
+#include "memory/blocks.hpp"
 #include "runtime/driver.hpp"
 #include "runtime/settings.hpp"
 #include "runtime/streams.hpp"
@@ -7,6 +8,15 @@
 #include "transfer/submission.hpp"
 
 namespace ferry::detail {
+
+void come_after_uses(block& memory, timeline* line) {
+    if (memory.where() == space::host || memory.bytes == 0) return;
+    for (const moment& m : all_uses(memory)) {
+        line != nullptr ? line->order_after(*m.line, m.at) : m.line->wait(m.at);
+    }
+    const stream_facts facts = line != nullptr ? line->facts() : stream_facts{};
+    journal::note(span_awaited{&memory, line != nullptr ? &facts : nullptr});
+}
 
 void run_declare(const region& used, timeline* stream) {
     const operand target = resolve(used, "the view");

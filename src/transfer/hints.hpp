@@ -8,6 +8,9 @@
 
 namespace ferry::detail {
 
+/// Orders the stream, or with none the host, after all that may still use the block.
+void come_after_uses(block& memory, timeline* line);
+
 /// What `on` does. With no stream it means the default stream.
 void run_declare(const region& used, timeline* stream);
 void run_prefetch(const region& range, space to, timeline* stream);

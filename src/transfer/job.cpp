@@ -18,7 +18,8 @@ std::span<const std::size_t> extents_of(const region& r) {
 
 std::string shape_text(const region& r) {
     std::string result;
-    for (const std::size_t extent : extents_of(r)) result += text(result.empty() ? "" : " x ", extent);
+    for (const std::size_t extent : extents_of(r))
+        result += text(result.empty() ? "" : " x ", extent);
     return result;
 }
 

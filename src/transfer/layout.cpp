@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <functional>
-#include <ranges>
 
 namespace ferry::detail {
 
@@ -40,7 +39,8 @@ shape reversed(shape rows) noexcept {
 
 shape into_dense(shape rows) noexcept {
     std::size_t stride = rows.width;
-    for (axis& a : rows.axes() | std::views::reverse) {
+    for (std::size_t i = rows.rank; i-- != 0;) {
+        axis& a = rows.axes()[i];
         a.dst_stride = std::exchange(stride, stride * a.extent);
     }
     return simplified(rows);
@@ -58,7 +58,8 @@ std::size_t reach(const shape& rows) noexcept {
 
 bool is_nested(const shape& rows) noexcept {
     std::size_t covered = rows.width;
-    for (const axis& a : rows.axes() | std::views::reverse) {
+    for (std::size_t i = rows.rank; i-- != 0;) {
+        const axis& a = rows.axes()[i];
         if (a.dst_stride < covered) return false;
         covered += (a.extent - 1) * a.dst_stride;
     }
@@ -66,10 +67,12 @@ bool is_nested(const shape& rows) noexcept {
 }
 
 tiling::tiling(const shape& rows, std::size_t limit, std::size_t unit) noexcept
-    : outer_(rows), cut_{rows.width, 1, 1}, inner_(0), step_(std::max(limit / unit, std::size_t{1}) * unit) {
+    : outer_(rows), cut_{rows.width, 1, 1}, inner_(0),
+      step_(std::max(limit / unit, std::size_t{1}) * unit) {
     if (rows.width <= limit && !rows.flat()) {
         std::size_t covered = rows.width;
-        for (cut_ = outer_.pop(); !outer_.flat() && covered * cut_.extent <= limit; cut_ = outer_.pop()) {
+        for (cut_ = outer_.pop(); !outer_.flat() && covered * cut_.extent <= limit;
+             cut_ = outer_.pop()) {
             covered *= cut_.extent;
         }
         inner_.width = rows.width;
@@ -89,7 +92,8 @@ tiling::tile tiling::operator[](std::size_t number) const noexcept {
         for (const axis& a : inner_.axes()) result.rows.push(a);
     }
     number /= cuts_;
-    for (const axis& a : outer_.axes() | std::views::reverse) {
+    for (std::size_t i = outer_.rank; i-- != 0;) {
+        const axis& a = outer_.axes()[i];
         result.dst_offset += number % a.extent * a.dst_stride;
         result.src_offset += number % a.extent * a.src_stride;
         number /= a.extent;

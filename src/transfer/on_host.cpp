@@ -39,9 +39,11 @@ void copy_around_caches(std::byte* dst, const std::byte* src, std::size_t bytes)
 template <class Body> void for_each_tile(const shape& rows, std::size_t unit, const Body& body) {
     const unsigned threads = threads_for(threads_wanted(rows));
     const bool large = rows.bytes() >= streaming_bytes;
-    if (threads == 1 && (large || rows.bytes() <= cached_part_bytes)) return body(tiling::tile{0, 0, rows});
+    if (threads == 1 && (large || rows.bytes() <= cached_part_bytes))
+        return body(tiling::tile{0, 0, rows});
     // Threads that share a fresh huge page would each clear a copy of it.
-    const tiling tiles(rows, part_bytes(rows, threads, large ? huge_page_bytes : cached_part_bytes), unit);
+    const tiling tiles(rows, part_bytes(rows, threads, large ? huge_page_bytes : cached_part_bytes),
+                       unit);
     parallel_for(tiles.size(), threads, [&](std::size_t i) { body(tiles[i]); });
 }
 

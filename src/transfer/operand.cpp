@@ -24,10 +24,10 @@ bool satisfies(space actual, space claimed) {
              found.at.device, ". Wrap it in as_device(pointer, n).");
     }
     fail(errc::wrong_space, role, " claims to be ", name_of(found.claimed), " memory but is ",
-         found.pageable() ? "pageable host memory, or has been freed. Pass host memory as a "
-                            "plain range, or pin() it."
-                          : text(name_of(found.at.where), " memory. Use as_",
-                                 name_of(found.at.where), '.'));
+         found.pageable()
+             ? "pageable host memory, or has been freed. Pass host memory as a "
+               "plain range, or pin() it."
+             : text(name_of(found.at.where), " memory. Use as_", name_of(found.at.where), '.'));
 }
 
 } // namespace
@@ -44,7 +44,8 @@ shape rows_of(const region& r) noexcept {
 }
 
 void throw_stale(const block* gone, std::string_view role) {
-    if (gone == nullptr) fail(errc::misuse, role, " is a view of a span that is gone or has moved.");
+    if (gone == nullptr)
+        fail(errc::misuse, role, " is a view of a span that is gone or has moved.");
     fail(errc::misuse, role, " is a view of ", name_span(gone->label, "a span", gone->where()),
          ", made at ", gone->made_at, ", whose ",
          gone->ended_by == nullptr

@@ -45,9 +45,8 @@ bool overlaps(const std::byte* a, const shape& a_rows, const std::byte* b,
     for (const shape* rows : {&a_rows, &b_rows}) {
         for (const axis& along : rows->axes()) {
             if (along.dst_stride == 0) continue;
-            term& same = *std::ranges::find_if(all, [&](const term& t) {
-                return t.stride == along.dst_stride || t.stride == 0;
-            });
+            term& same = *std::ranges::find_if(
+                all, [&](const term& t) { return t.stride == along.dst_stride || t.stride == 0; });
             if (std::exchange(same.stride, along.dst_stride) == 0) ++used;
             same.most += along.extent - 1;
         }

@@ -60,16 +60,21 @@ std::size_t effort(const shape& rows) { return rows.rows() * std::max(rows.width
 
 route for_pageable(const situation& at, const shape& rows) {
     if (at.partly_locked) return route::staged;
-    if (at.src == space::host && rows.flat() && rows.width <= driver_upload_bytes) return route::driver;
+    if (at.no_bus && rows.flat()) return route::driver;
+    if (at.src == space::host && rows.flat() && rows.width <= driver_upload_bytes)
+        return route::driver;
     if (effort(rows) <= packed_bytes) return route::packed;
-    return at.one_core && rows.rank <= 1 && rows.width >= long_row_bytes ? route::driver : route::staged;
+    return at.one_core && rows.rank <= 1 && rows.width >= long_row_bytes ? route::driver
+                                                                         : route::staged;
 }
 
 route for_rows_over_bus(const situation& at, const shape& rows) {
     const axis& along = rows.axes().front();
-    const bool gapped = (at.dst == space::pinned ? along.dst_stride : along.src_stride) != rows.width;
-    const bool kernel_wins = gapped ? rows.width <= narrow_gapped_row_bytes && along.extent >= many_gapped_rows
-                                    : rows.width <= narrow_row_bytes && along.extent >= many_rows;
+    const bool gapped =
+        (at.dst == space::pinned ? along.dst_stride : along.src_stride) != rows.width;
+    const bool kernel_wins =
+        gapped ? rows.width <= narrow_gapped_row_bytes && along.extent >= many_gapped_rows
+               : rows.width <= narrow_row_bytes && along.extent >= many_rows;
     return kernel_wins ? route::kernel : route::driver;
 }
 
@@ -84,7 +89,8 @@ route choose_route(const situation& at, const shape& rows) noexcept {
     if (rows.width == 0) return route::none;
     const bool pageable = at.dst == space::host || at.src == space::host;
     // The driver's copy from pinned to pinned would wait for the stream.
-    if (on_host(at.dst) && on_host(at.src)) return pageable || at.may_wait ? route::host : route::kernel;
+    if (on_host(at.dst) && on_host(at.src))
+        return pageable || at.may_wait ? route::host : route::kernel;
     if (pageable) return for_pageable(at, rows);
     if (rows.flat() || at.two_devices) return route::driver;
     const bool over_bus = at.dst == space::pinned || at.src == space::pinned;
@@ -94,16 +100,19 @@ route choose_route(const situation& at, const shape& rows) noexcept {
 std::size_t threads_wanted(const shape& rows) noexcept { return effort(rows) / bytes_per_thread; }
 
 std::size_t part_bytes(const shape& rows, unsigned threads, std::size_t most) noexcept {
-    const std::size_t share = std::clamp(effort(rows) / threads / parts_per_thread, min_part_bytes, most);
+    const std::size_t share =
+        std::clamp(effort(rows) / threads / parts_per_thread, min_part_bytes, most);
     return std::bit_floor(share / (effort(rows) / rows.bytes()));
 }
 
 staging_cut staging_plan(const shape& rows, unsigned threads) noexcept {
     const std::size_t bytes = rows.bytes();
-    const std::size_t chunk = std::clamp(std::bit_floor(bytes / chunks_wanted), min_chunk_bytes, max_chunk_bytes);
+    const std::size_t chunk =
+        std::clamp(std::bit_floor(bytes / chunks_wanted), min_chunk_bytes, max_chunk_bytes);
     const std::size_t part = part_bytes(rows, threads, max_staged_part_bytes);
     const std::size_t share = threads >= spare_threads ? spare_share_bytes : cached_share_bytes;
-    return {chunk, part, ceil_div(std::min(chunk, bytes), part), threads > 1 && bytes <= threads * share};
+    return {chunk, part, ceil_div(std::min(chunk, bytes), part),
+            threads > 1 && bytes <= threads * share};
 }
 
 } // namespace ferry::detail

@@ -26,7 +26,8 @@ struct situation {
     bool two_devices = false;
     bool partly_locked = false; ///< The driver refuses a host range of which only some is locked.
     bool one_core = false;
-    bool may_wait = true;       ///< Whether waiting for the stream is free, or required anyway.
+    bool no_bus = false;  ///< The device is the host itself.
+    bool may_wait = true; ///< Whether waiting for the stream is free, or required anyway.
 };
 
 [[nodiscard]] route choose_route(const situation& at, const shape& rows) noexcept;
@@ -34,7 +35,8 @@ struct situation {
 /// The host threads that the rows could keep busy.
 [[nodiscard]] std::size_t threads_wanted(const shape& rows) noexcept;
 /// How much of the rows a host thread takes at a time.
-[[nodiscard]] std::size_t part_bytes(const shape& rows, unsigned threads, std::size_t most) noexcept;
+[[nodiscard]] std::size_t part_bytes(const shape& rows, unsigned threads,
+                                     std::size_t most) noexcept;
 
 struct staging_cut {
     std::size_t chunk_bytes; ///< Of each transfer over the bus.

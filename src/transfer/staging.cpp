@@ -65,7 +65,8 @@ shape in_host_order(const job& work) {
 /// otherwise cost more than the copying. Everyone copies parts of chunks on the host.
 class pipeline {
 public:
-    pipeline(const job& work, const shape& rows, unsigned threads, place ring_start, stream_handle s)
+    pipeline(const job& work, const shape& rows, unsigned threads, place ring_start,
+             stream_handle s)
         : work_(work), cut_(staging_plan(rows, threads)), chunks_(rows, cut_.chunk_bytes),
           slots_(std::min({ring::bytes / cut_.chunk_bytes, max_slots, chunks_.size()})),
           ring_start_(ring_start), stream_(s) {}
@@ -134,7 +135,8 @@ private:
     const place ring_start_;
     const stream_handle stream_;
 
-    alignas(cache_line_bytes) std::atomic<std::size_t> open_ = 0; ///< The host may work on the chunks below.
+    alignas(cache_line_bytes) std::atomic<std::size_t> open_ =
+        0; ///< The host may work on the chunks below.
     std::atomic<std::size_t> next_part_ = 0;
     std::atomic<bool> over_ = false;
     alignas(cache_line_bytes) std::array<std::atomic<std::size_t>, max_slots> parts_done_{};
@@ -155,9 +157,8 @@ bool copy_staged(const job& work, submission& order) {
         fault_in(work.dst.at.address, rows.bytes());
     }
     pipeline belt(work, rows, threads, memory.start(), order.line().handle());
-    order.queueing_to_completion([&] {
-        with_helpers(threads, [&] { belt.help(); }, [&] { belt.lead(); });
-    });
+    order.queueing_to_completion(
+        [&] { with_helpers(threads, [&] { belt.help(); }, [&] { belt.lead(); }); });
     return true;
 }
 

@@ -36,7 +36,8 @@ public:
         must_complete_ = must_complete_ || must_complete;
     }
 
-    /// Runs `queue`, whose work uses one of ferry's scratch blocks, and keeps that block from reuse.
+    /// Runs `queue`, whose work uses one of ferry's scratch blocks, and keeps that block from
+    /// reuse.
     template <class Queue> void queueing_through(block& scratch, const Queue& queue) {
         queueing_or_abandon([&] {
             queue();

@@ -9,7 +9,9 @@ TEST_SUITE_BEGIN("cuda" * doctest::skip(!on_cuda()));
 namespace {
 
 struct raw_stream {
-    raw_stream() { REQUIRE(cudaStreamCreateWithFlags(&handle, cudaStreamNonBlocking) == cudaSuccess); }
+    raw_stream() {
+        REQUIRE(cudaStreamCreateWithFlags(&handle, cudaStreamNonBlocking) == cudaSuccess);
+    }
     raw_stream(const raw_stream&) = delete;
     raw_stream& operator=(const raw_stream&) = delete;
     ~raw_stream() { cudaStreamDestroy(handle); }
@@ -194,4 +196,18 @@ TEST_CASE("cudaMalloc gets 70% of the card after a span of that size is freed") 
     cudaDeviceGetDefaultMemPool(&standard, 0);
     cudaMemPoolGetAttribute(standard, cudaMemPoolAttrReleaseThreshold, &threshold);
     CHECK(threshold == 0);
+}
+
+TEST_CASE("under the checker compute-sanitizer sees a one-element overrun" *
+          doctest::skip(!on_cuda() || !has_program("compute-sanitizer"))) {
+    if (const auto child = rerun({"FERRY_CHECK=1"}, "compute-sanitizer")) {
+        CHECK_SAYS(child->output, "Invalid __global__ write of size 4 bytes");
+        CHECK_SAYS(child->output, "1 bytes after the nearest allocation");
+        CHECK_SAYS(child->output, "of size 400 bytes");
+        return;
+    }
+    const ferry::stream s;
+    ferry::device_span<int> d(100, s);
+    launch_poke(ferry::device_view<int>(d.on(s).data(), 101), 100, s);
+    cudaStreamSynchronize(s);
 }

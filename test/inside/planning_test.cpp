@@ -102,14 +102,16 @@ TEST_CASE("each kind of copy takes its route") {
     CHECK(choose_route({space::host, space::device}, shape(KiB)) == route::packed);
     CHECK(choose_route({space::device, space::host}, make(8, {{10, 64, 8}})) == route::packed);
     CHECK(choose_route({space::device, space::host}, shape(64 * MiB)) == route::staged);
-    CHECK(choose_route({.dst = space::device, .src = space::host, .one_core = true}, shape(64 * MiB)) == route::driver);
+    CHECK(choose_route({.dst = space::device, .src = space::host, .one_core = true},
+                       shape(64 * MiB)) == route::driver);
     CHECK(choose_route({space::host, space::device}, column) == route::staged);
     CHECK(choose_route({space::device, space::pinned}, shape(GiB)) == route::driver);
     CHECK(choose_route({space::device, space::pinned}, column) == route::kernel);
     CHECK(choose_route({space::device, space::pinned}, wide) == route::driver);
     CHECK(choose_route({space::device, space::device, true}, column) == route::driver);
     CHECK(choose_route({space::pinned, space::pinned}, shape(KiB)) == route::host);
-    CHECK(choose_route({.dst = space::pinned, .src = space::pinned, .may_wait = false}, shape(KiB)) == route::kernel);
+    CHECK(choose_route({.dst = space::pinned, .src = space::pinned, .may_wait = false},
+                       shape(KiB)) == route::kernel);
 }
 
 TEST_CASE("size classes are in order, and waste under a quarter") {

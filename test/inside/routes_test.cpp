@@ -41,7 +41,8 @@ struct buffers {
 copy_kind kind_for(const region& dst, const region& src) {
     using enum ferry::copy_kind;
     if (dst.where == space::managed || src.where == space::managed) return automatic;
-    if (dst.where == space::device) return src.where == space::device ? device_to_device : host_to_device;
+    if (dst.where == space::device)
+        return src.where == space::device ? device_to_device : host_to_device;
     return src.where == space::device ? device_to_host : host_to_host;
 }
 
@@ -63,7 +64,8 @@ public:
         // Mostly small. Now and then large enough for several chunks and threads.
         std::size_t left = (below(12) == 0 ? 700 * KiB : 6 * KiB) / shape_.element_size;
         for (int i = 0; i < shape_.rank; ++i) {
-            const std::size_t most = i + 1 == shape_.rank ? left : std::min<std::size_t>(left, 2 << below(7));
+            const std::size_t most =
+                i + 1 == shape_.rank ? left : std::min<std::size_t>(left, 2 << below(7));
             shape_.extents[i] = below(40) == 0 ? 0 : 1 + below(most);
             left /= std::max<std::size_t>(shape_.extents[i], 1);
         }
@@ -80,7 +82,8 @@ public:
         std::size_t stride = size;
         for (const int i : order) {
             if (below(3) == 0 && stride * 2 < buffer_bytes / 8) {
-                stride += std::min(unit * (1 + below(5)), i == order[0] ? size : stride / 4 / unit * unit);
+                stride += std::min(unit * (1 + below(5)),
+                                   i == order[0] ? size : stride / 4 / unit * unit);
             }
             grid.strides[i] = stride;
             stride *= std::max<std::size_t>(grid.extents[i], 1);
@@ -95,7 +98,8 @@ public:
     bytes scramble(const side& target) {
         bytes noise(target.whole.extents[0]);
         std::uint32_t state = random_();
-        for (std::byte& b : noise) b = static_cast<std::byte>((state = state * 1664525 + 1013904223) >> 24);
+        for (std::byte& b : noise)
+            b = static_cast<std::byte>((state = state * 1664525 + 1013904223) >> 24);
         copy_flat(target.whole, region_of(noise));
         return noise;
     }
@@ -107,7 +111,8 @@ private:
     region shape_;
 };
 
-void nested_loop(std::byte* to, const region& dst, const std::byte* from, const region& src, int axis = 0) {
+void nested_loop(std::byte* to, const region& dst, const std::byte* from, const region& src,
+                 int axis = 0) {
     if (axis == dst.rank) return void(std::memcpy(to, from, dst.element_size));
     for (std::size_t i = 0; i < dst.extents[axis]; ++i) {
         nested_loop(to + i * dst.strides[axis], dst, from + i * src.strides[axis], src, axis + 1);
@@ -162,7 +167,8 @@ TEST_CASE("every route copies what a nested loop does, and nothing else") {
             REQUIRE(holds(dst, expected));
             ++taken[way];
         }
-        REQUIRE(can_take(choose_route(situation_of(work), work.rows), situation_of(work), work.rows));
+        REQUIRE(
+            can_take(choose_route(situation_of(work), work.rows), situation_of(work), work.rows));
         REQUIRE(holds(src, source));
     }
     for (const auto& [way, count] : taken) CHECK(count > 50);

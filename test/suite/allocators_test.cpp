@@ -24,7 +24,9 @@ struct ordered_slot : one_slot {
     using one_slot::allocate;
     using one_slot::deallocate;
     int* allocate(std::size_t /*n*/, const ferry::stream& /*s*/) const { return *log += "A", slot; }
-    void deallocate(int* /*p*/, std::size_t /*n*/, const ferry::stream& /*s*/) const { *log += "D"; }
+    void deallocate(int* /*p*/, std::size_t /*n*/, const ferry::stream& /*s*/) const {
+        *log += "D";
+    }
     bool try_expand(int* /*p*/, std::size_t /*n*/, std::size_t new_n) const { return new_n <= 100; }
 };
 
@@ -33,7 +35,8 @@ struct ordered_slot : one_slot {
 static_assert(ferry::allocator_for<std::allocator<int>, int>);
 static_assert(!ferry::allocator_for<std::allocator<int>, float>);
 
-TEST_CASE("a growable span keeps its address and copies nothing") {
+TEST_CASE("a growable span keeps its address and copies nothing" *
+          doctest::skip(!has_extensions())) {
     if (!in_own_process()) return;
     faults::install();
     const ferry::stream s;
@@ -57,13 +60,13 @@ TEST_CASE("a growable span keeps its address and copies nothing") {
     CHECK(faults::memory_outstanding() == 0);
 }
 
-TEST_CASE("a growable span that outgrows its range moves") {
+TEST_CASE("a growable span that outgrows its range moves" * doctest::skip(!has_extensions())) {
     growable<int> x(10, 1, ferry::growable_allocator<int>(0, 2 * MiB));
     x.resize(MiB, 1);
     CHECK(all_equal(contents(x), 1));
 }
 
-TEST_CASE("nothing is unmapped under a queued fill") {
+TEST_CASE("nothing is unmapped under a queued fill" * doctest::skip(!has_extensions())) {
     const ferry::stream s = free_stream();
     ferry::pinned_span<int> out(1);
     for (const bool destroy : {false, true}) {
@@ -80,7 +83,8 @@ TEST_CASE("nothing is unmapped under a queued fill") {
     }
 }
 
-TEST_CASE("a mapping that fails halfway through growth leaves the span as it was") {
+TEST_CASE("a mapping that fails halfway through growth leaves the span as it was" *
+          doctest::skip(!has_extensions())) {
     if (!in_own_process()) return;
     faults::install();
     growable<char> x(100, 'x');
@@ -131,6 +135,16 @@ TEST_CASE("a stream-ordered allocator frees in its stream's order, after other s
 TEST_CASE("an allocator that gives the wrong kind of memory is refused, and gets it back") {
     std::array<int, 4> plain{};
     std::string log;
-    CHECK_REFUSED(wrong_space, "allocator", ferry::device_span<int, one_slot>(4, one_slot{plain.data(), &log}));
+    CHECK_REFUSED(wrong_space, "allocator",
+                  ferry::device_span<int, one_slot>(4, one_slot{plain.data(), &log}));
     CHECK(log == "ad");
+}
+
+TEST_CASE("what a platform lacks is refused by name" * doctest::skip(has_extensions())) {
+    std::vector<int> v(100);
+    ferry::managed_span<int> m(100);
+    CHECK_REFUSED(backend, "virtual memory", growable<int>(100));
+    CHECK_REFUSED(backend, "locking existing pages", ferry::pin(v));
+    CHECK_REFUSED(backend, "advice", ferry::advise(m, ferry::advice::read_mostly));
+    CHECK_REFUSED(backend, "prefetching", ferry::prefetch(m, ferry::space::host));
 }

@@ -41,9 +41,11 @@ TEST_CASE("a batch mixes kinds, types and shapes, and runs again") {
     CHECK(b.empty());
 }
 
-TEST_CASE_TEMPLATE("thousands of entries of any size and alignment land where they should", Other, ALL_OWNERS) {
+TEST_CASE_TEMPLATE("thousands of entries of any size and alignment land where they should", Other,
+                   ALL_OWNERS) {
     using bytes = std::vector<unsigned char>;
-    using owner = ferry::owning_span<unsigned char, ferry::basic_allocator<unsigned char, Other::memory_space>>;
+    using owner = ferry::owning_span<unsigned char,
+                                     ferry::basic_allocator<unsigned char, Other::memory_space>>;
     const ferry::stream s;
     std::mt19937 random(2);
     bytes noise(12 * MiB);
@@ -100,7 +102,9 @@ TEST_CASE("a later run allocates nothing, and small plain sources go as one tran
     ferry::batch b;
     for (int i = 0; i < 1000; ++i) b.add(d.subspan(i, 1), std::span(plain).subspan(i, 1));
     ferry::copy(b);
-    const auto allocations = [] { return faults::calls("allocate") + faults::calls("pool_allocate"); };
+    const auto allocations = [] {
+        return faults::calls("allocate") + faults::calls("pool_allocate");
+    };
     const std::size_t before = allocations();
     const std::size_t copies = faults::calls("copy");
     for (int run = 0; run < 5; ++run) ferry::copy(b);
@@ -130,7 +134,8 @@ TEST_CASE("an entry that writes what another touches is refused before a byte mo
 
     const auto columns = ferry::as_grid(x, {4, 2});
     ferry::batch apart;
-    apart.add(columns.slice(ferry::all, 0), y.first(4)).add(columns.slice(ferry::all, 1), y.first(4));
+    apart.add(columns.slice(ferry::all, 0), y.first(4))
+        .add(columns.slice(ferry::all, 1), y.first(4));
     ferry::copy(apart);
     CHECK(all_equal(contents(x), 2));
 }

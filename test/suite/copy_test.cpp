@@ -12,10 +12,13 @@ using plain = std::vector<int>;
 
 static_assert(copy_kind_v<plain, ferry::pinned_span<int>> == copy_kind::host_to_host);
 static_assert(copy_kind_v<ferry::device_span<int>&, const plain&> == copy_kind::host_to_device);
-static_assert(copy_kind_v<ferry::host_grid<int, 2>, ferry::device_grid<int, 2>> == copy_kind::device_to_host);
-static_assert(copy_kind_v<ferry::device_view<int>, ferry::device_span<int>> == copy_kind::device_to_device);
+static_assert(copy_kind_v<ferry::host_grid<int, 2>, ferry::device_grid<int, 2>> ==
+              copy_kind::device_to_host);
+static_assert(copy_kind_v<ferry::device_view<int>, ferry::device_span<int>> ==
+              copy_kind::device_to_device);
 static_assert(copy_kind_v<ferry::managed_span<int>, plain> == copy_kind::automatic);
-static_assert(copy_kind_v<ferry::device_span<int>, ferry::managed_view<int>> == copy_kind::automatic);
+static_assert(copy_kind_v<ferry::device_span<int>, ferry::managed_view<int>> ==
+              copy_kind::automatic);
 static_assert(ferry::copyable<ferry::device_span<int>, const plain>);
 static_assert(!ferry::copyable<ferry::device_span<float>, plain>);
 static_assert(!ferry::copyable<const ferry::device_span<int>, plain>);
@@ -53,7 +56,8 @@ TEST_CASE("any sized contiguous range is plain host memory") {
     ferry::copy(std::span(v).first(3), d);
     ferry::copy(gsl::span<int>(v).last(3), a);
     CHECK(v == plain{1, 2, 3, 1, 2, 3});
-    CHECK(std::ranges::equal(ferry::to_host(ferry::to_device(std::string("text"))), std::string("text")));
+    CHECK(std::ranges::equal(ferry::to_host(ferry::to_device(std::string("text"))),
+                             std::string("text")));
 
     using namespace ferry; // the call must not turn into std::copy
     const stream s;
@@ -102,7 +106,8 @@ TEST_CASE("sizes that differ throw before a byte moves") {
     CHECK(all_equal(contents(d), 1));
 }
 
-TEST_CASE_TEMPLATE("real overlap throws; halves, empties and self-copies do not", Owner, ALL_OWNERS) {
+TEST_CASE_TEMPLATE("real overlap throws; halves, empties and self-copies do not", Owner,
+                   ALL_OWNERS) {
     Owner x(8);
     ferry::copy(x, counting(8));
     CHECK_REFUSED(overlap, "overlaps", ferry::copy(x.last(7), x.first(7)));
@@ -136,7 +141,8 @@ TEST_CASE("a claim about foreign memory is checked") {
     CHECK_REFUSED(wrong_space, "pageable", ferry::copy(d, ferry::device_view<int>(v.data(), 4)));
 }
 
-TEST_CASE("pin locks existing memory for as long as its guard lives") {
+TEST_CASE("pin locks existing memory for as long as its guard lives" *
+          doctest::skip(!has_extensions())) {
     plain v = counting(300'000);
     ferry::device_span<int> d(v.size());
     const ferry::stream s;
@@ -153,7 +159,8 @@ TEST_CASE("pin locks existing memory for as long as its guard lives") {
     CHECK(contents(d) == counting(v.size()));
 }
 
-TEST_CASE("a range of which only a part is pinned copies whole") {
+TEST_CASE("a range of which only a part is pinned copies whole" *
+          doctest::skip(!has_extensions())) {
     for (const std::size_t n : {4000UL, 1'000'000UL}) {
         plain v = counting(n);
         ferry::device_span<int> d(n);
@@ -218,11 +225,12 @@ TEST_CASE("fill writes the exact bits of any element") {
     check_fill(distinct_bytes<1001>());
 }
 
-TEST_CASE("prefetch and advise leave the elements as they are") {
+TEST_CASE("prefetch and advise leave the elements as they are" * doctest::skip(!has_extensions())) {
     const ferry::stream s;
     ferry::managed_span<int> m(100'000, 3);
     using enum ferry::advice;
-    for (const auto hint : {read_mostly, prefer_host, prefer_device, accessed_by_host, accessed_by_device, none}) {
+    for (const auto hint :
+         {read_mostly, prefer_host, prefer_device, accessed_by_host, accessed_by_device, none}) {
         ferry::advise(m, hint);
     }
     ferry::prefetch(m, ferry::space::device, s);

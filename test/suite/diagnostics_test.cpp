@@ -22,8 +22,10 @@ TEST_CASE("a race is reported even when the timing was lucky") {
     ferry::fill(d, 1, a);
     std::this_thread::sleep_for(50ms);
     const std::string message = refusal(ferry::errc::misuse, [&] { ferry::copy(out, d, b); });
-    CHECK(message == at(line + 2) + ": copy: race: this call reads \"positions\" (device) while the fill at " +
-                         at(line) + " may still be writing it on another stream. Between the two, "
+    CHECK(message == at(line + 2) +
+                         ": copy: race: this call reads \"positions\" (device) while the fill at " +
+                         at(line) +
+                         " may still be writing it on another stream. Between the two, "
                          "call this_stream.wait(that_stream).");
     CHECK(all_equal(out, -1));
     b.wait(a);
@@ -98,8 +100,10 @@ TEST_CASE("a view whose owner is gone, or has moved, is reported") {
     const auto before_resize = d.view();
     const int line = __LINE__ + 1;
     d.resize(1000, s);
-    CHECK_REFUSED(misuse, "\"neighbours\" (device), made at " + at(line - 4) +
-                              ", whose memory was moved by resize at " + at(line), before_resize.on(s));
+    CHECK_REFUSED(misuse,
+                  "\"neighbours\" (device), made at " + at(line - 4) +
+                      ", whose memory was moved by resize at " + at(line),
+                  before_resize.on(s));
     const auto before_reset = d.view();
     d.reset();
     const ferry::device_span<int> same_size(1000, s);
@@ -115,7 +119,8 @@ TEST_CASE("a download of memory that nothing wrote is reported") {
     const int line = __LINE__;
     if (const auto child = rerun({"FERRY_CHECK=1"})) {
         CHECK(child->status == 0);
-        CHECK_SAYS(child->output, at(line + 17) + ": copy: \"sums\" (device) was made with no_init at " +
+        CHECK_SAYS(child->output, at(line + 17) +
+                                      ": copy: \"sums\" (device) was made with no_init at " +
                                       at(line + 9) + ", and nothing has written element 60");
         CHECK(std::ranges::count(child->output, '\n') == 2);
         return;
@@ -155,7 +160,8 @@ TEST_CASE("under the checker AddressSanitizer sees a one-element overrun" *
     s.synchronize();
 }
 
-TEST_CASE("a checked build stops at a bad index into a view" * doctest::skip(!FERRY_CHECKED_BUILD)) {
+TEST_CASE("a checked build stops at a bad index into a view" *
+          doctest::skip(!FERRY_CHECKED_BUILD)) {
     if (const auto child = rerun()) {
         CHECK_SAYS(child->output, "index 4 is outside [0, 4)");
         return;
@@ -164,7 +170,8 @@ TEST_CASE("a checked build stops at a bad index into a view" * doctest::skip(!FE
     h.view()[4] = 1;
 }
 
-TEST_CASE("a checked build stops the host from indexing a device view" * doctest::skip(!FERRY_CHECKED_BUILD)) {
+TEST_CASE("a checked build stops the host from indexing a device view" *
+          doctest::skip(!FERRY_CHECKED_BUILD)) {
     if (const auto child = rerun()) {
         CHECK_SAYS(child->output, "the host indexed a device view");
         return;
@@ -194,7 +201,9 @@ TEST_CASE("FERRY_PROFILE prints each call site, with advice") {
     const int line = __LINE__;
     if (const auto child = rerun({"FERRY_PROFILE=1"})) {
         CHECK(child->status == 0);
-        CHECK_SAYS(child->output, "copy          host_to_device   staged             1   16.0 MiB");
+        CHECK_SAYS(child->output, std::string("copy          host_to_device   ") +
+                                      (has_extensions() ? "staged" : "driver") +
+                                      "             1   16.0 MiB");
         CHECK_SAYS(child->output, "copy          device_to_host   driver           200    3.1 KiB");
         CHECK_SAYS(child->output, at(line + 13) + ": 200 allocations with no stream");
         CHECK_SAYS(child->output, at(line + 14) + ": 200 copies of 16 B on average");

@@ -116,12 +116,14 @@ TEST_CASE("whichever call fails, the error is clear and nothing is lost") {
     for (const program run : {round_trip, two_streams, resizing<ferry::device_span<int>>,
                               resizing<growable>, shapes, pinning}) {
         ++number;
+        if (!has_extensions() && (run == resizing<growable> || run == pinning)) continue;
         bool struck = true;
         for (std::size_t nth = 0; struck; ++nth) {
             CAPTURE(number);
             CAPTURE(nth);
             const bool as_out_of_memory = nth % 2 == 1;
-            faults::fail_once(nth / 2, as_out_of_memory ? faults::kind::out_of_memory : faults::kind::failure);
+            faults::fail_once(nth / 2, as_out_of_memory ? faults::kind::out_of_memory
+                                                        : faults::kind::failure);
             try {
                 CHECK(run(in));
             } catch (const ferry::error& e) {
@@ -153,7 +155,8 @@ TEST_CASE("with pinned memory refused, staging falls back to the driver's copy")
     CHECK(reserved(ferry::space::pinned) == 0);
 }
 
-TEST_CASE("when no thread can start, the caller copies alone" * doctest::skip(under_sanitizer())) {
+TEST_CASE("when no thread can start, the caller copies alone" *
+          doctest::skip(under_sanitizer() || !has_extensions())) {
     if (!in_own_process()) return;
     const std::vector<int> values = counting(4 * MiB);
     ferry::device_span<int> d(values.size(), ferry::no_init);
@@ -167,7 +170,8 @@ TEST_CASE("when no thread can start, the caller copies alone" * doctest::skip(un
     }
 }
 
-TEST_CASE("after a device fault, spans unwind and calls say so") {
+TEST_CASE("after a device fault, spans unwind and calls say so" *
+          doctest::skip(!has_extensions())) {
     if (!in_own_process()) return;
     faults::install();
     const auto work = [] {
@@ -178,8 +182,9 @@ TEST_CASE("after a device fault, spans unwind and calls say so") {
         ferry::copy(pinned, pooled, s);
         s.synchronize();
         ferry::copy(pinned, pooled, s);
-        for (const char* name : {"allocate", "pool_allocate", "pool_reserved", "query_event", "record_event",
-                                 "query_stream", "synchronize_event", "synchronize_stream"}) {
+        for (const char* name :
+             {"allocate", "pool_allocate", "pool_reserved", "query_event", "record_event",
+              "query_stream", "synchronize_event", "synchronize_stream"}) {
             faults::fail_always(name, faults::kind::device_fault);
         }
         CHECK_REFUSED(device_fault, "faulted", ferry::device_span<int>(MiB));

@@ -43,7 +43,9 @@ TEST_CASE("strides follow the layout") {
     const ferry::host_grid<double, 3> padded({2, 3, 5}, ferry::padded, ferry::no_init);
     const ferry::host_grid<double, 3> columns({2, 3, 5}, ferry::column_major);
     const ferry::host_grid<std::array<float, 3>, 2> odd({2, 5}, ferry::padded);
-    const auto strides = [](const auto& g) { return std::vector{g.stride(0), g.stride(1), g.stride(2)}; };
+    const auto strides = [](const auto& g) {
+        return std::vector{g.stride(0), g.stride(1), g.stride(2)};
+    };
     CHECK(strides(dense) == std::vector<std::size_t>{15, 5, 1});
     CHECK(strides(padded) == std::vector<std::size_t>{96, 32, 1});
     CHECK(strides(columns) == std::vector<std::size_t>{1, 2, 6});
@@ -61,7 +63,8 @@ TEST_CASE("a grid owner checks its indices, waits, and moves") {
     CHECK(g(1, 1) == 4);
     CHECK_REFUSED(out_of_range, "index 3", g(0, 3));
     CHECK_REFUSED(out_of_range, "index -1", g.slice(-1, all));
-    CHECK_REFUSED(out_of_range, "interval [2, 4) does not fit axis 1", g.slice(all, interval{2, 4}));
+    CHECK_REFUSED(out_of_range, "interval [2, 4) does not fit axis 1",
+                  g.slice(all, interval{2, 4}));
     CHECK_REFUSED(out_of_range, "interval [2, 1)", g.slice(interval{2, 1}, all));
     CHECK_REFUSED(out_of_range, "index 2", g.extent(2));
     const auto moved = std::move(g);
@@ -73,7 +76,8 @@ TEST_CASE("mismatched extents give an error that shows both shapes") {
     ferry::device_grid<int, 2> a({2, 3});
     const ferry::host_grid<int, 2> b({3, 2});
     a.label("field");
-    CHECK_REFUSED(size_mismatch, "\"field\" (device) is 2 x 3, the source (host) 3 x 2", ferry::copy(a, b));
+    CHECK_REFUSED(size_mismatch, "\"field\" (device) is 2 x 3, the source (host) 3 x 2",
+                  ferry::copy(a, b));
 }
 
 TEST_CASE("a face of a box and a flat range copy to each other") {
@@ -88,10 +92,12 @@ TEST_CASE("a face of a box and a flat range copy to each other") {
 }
 
 TEST_CASE("columns of one grid do not overlap, but shifted rows do") {
-    auto g = ferry::to_device(ferry::as_grid(std::span<const int>(std::array{1, 2, 3, 4, 5, 6, 7, 8, 9}), {3, 3}));
+    auto g = ferry::to_device(
+        ferry::as_grid(std::span<const int>(std::array{1, 2, 3, 4, 5, 6, 7, 8, 9}), {3, 3}));
     ferry::copy(g.slice(all, 0), g.slice(all, 2));
     CHECK(elements(g) == std::vector{3, 2, 3, 6, 5, 6, 9, 8, 9});
-    CHECK_REFUSED(overlap, "overlaps", ferry::copy(g.slice(all, interval{0, 2}), g.slice(all, interval{1, 3})));
+    CHECK_REFUSED(overlap, "overlaps",
+                  ferry::copy(g.slice(all, interval{0, 2}), g.slice(all, interval{1, 3})));
     CHECK_REFUSED(overlap, "overlaps", ferry::copy(g, g.transposed()));
     CHECK_REFUSED(overlap, "overlaps", ferry::copy(g.slice(all, 1), g.slice(1, all)));
 }
@@ -101,11 +107,13 @@ TEST_CASE("a wrong pitch or stride is refused") {
     CHECK_REFUSED(out_of_range, "pitch is 100 bytes, but a row needs 400",
                   ferry::as_grid(d, {10, 100}, ferry::pitch_bytes{100}));
     CHECK_REFUSED(out_of_range, "pitch is 0", ferry::as_grid(d, {10, 100}, ferry::pitch_bytes{0}));
-    CHECK_REFUSED(out_of_range, "needs 4036 bytes", ferry::as_grid(d, {10, 100}, ferry::pitch_bytes{404}));
+    CHECK_REFUSED(out_of_range, "needs 4036 bytes",
+                  ferry::as_grid(d, {10, 100}, ferry::pitch_bytes{404}));
     CHECK_REFUSED(overlap, "share memory", ferry::as_grid(d, {10, 100}, {0, 1}));
     CHECK_REFUSED(overlap, "share memory", ferry::as_grid(d, {10, 100}, {50, 1}));
     CHECK_REFUSED(out_of_range, "negative", ferry::as_grid(d, {10, 100}, {-100, 1}));
-    CHECK(ferry::as_grid(d, {10, 10}, ferry::pitch_bytes{440}).stride(0) == 110); // no padding after the last row
+    CHECK(ferry::as_grid(d, {10, 10}, ferry::pitch_bytes{440}).stride(0) ==
+          110); // no padding after the last row
 }
 
 TEST_CASE("a pitch may be no multiple of the element size") {

@@ -43,7 +43,8 @@ private:
     }
 
     /// Calls `action` with a stream, ordered as the user must after the slots' last uses; or none.
-    template <class Action> void on_some_stream(std::initializer_list<slot*> used, const Action& action) {
+    template <class Action>
+    void on_some_stream(std::initializer_list<slot*> used, const Action& action) {
         const ferry::stream* const s = below(5) == 0 ? nullptr : streams_[below(streams_.size())];
         for (slot* x : used) {
             if (s != nullptr && x->last != nullptr && x->last != s) s->wait(*x->last);
@@ -76,13 +77,18 @@ private:
         x.model.assign(some_size(), some_value());
         const int value = x.model.empty() ? 0 : x.model[0];
         const std::size_t n = x.model.size();
-        const std::size_t kind = below(40);
+        const std::size_t kind = below(has_extensions() ? 40 : 39);
         on_some_stream({}, [&](const auto&... s) {
-            if (kind < 6) x.real.emplace<0>(n, value, s...);
-            else if (kind < 14) x.real.emplace<1>(n, value, s...);
-            else if (kind < 35) x.real.emplace<2>(n, value, s...);
-            else if (kind < 39) x.real.emplace<3>(n, value, s...);
-            else x.real.emplace<4>(n, value, s...);
+            if (kind < 6)
+                x.real.emplace<0>(n, value, s...);
+            else if (kind < 14)
+                x.real.emplace<1>(n, value, s...);
+            else if (kind < 35)
+                x.real.emplace<2>(n, value, s...);
+            else if (kind < 39)
+                x.real.emplace<3>(n, value, s...);
+            else
+                x.real.emplace<4>(n, value, s...);
         });
     }
 
@@ -90,10 +96,12 @@ private:
         const int value = some_value();
         x.model.resize(some_size(), value);
         on_some_stream({&x}, [&](const auto&... s) {
-            std::visit([&](auto& real) {
-                real.resize(x.model.size(), value, s...);
-                if (value % 4 == 0) real.shrink_to_fit(s...);
-            }, x.real);
+            std::visit(
+                [&](auto& real) {
+                    real.resize(x.model.size(), value, s...);
+                    if (value % 4 == 0) real.shrink_to_fit(s...);
+                },
+                x.real);
         });
     }
 
@@ -112,9 +120,12 @@ private:
         const std::size_t n = std::min(to.model.size(), from.model.size() / stride);
         for (std::size_t i = 0; i < n; ++i) to.model[i] = from.model[i * stride];
         on_some_stream({&to, &from}, [&](const auto&... s) {
-            std::visit([&](auto& dst, auto& src) {
-                ferry::copy(dst.first(n), ferry::as_grid(src, {n, stride}).slice(ferry::all, 0), s...);
-            }, to.real, from.real);
+            std::visit(
+                [&](auto& dst, auto& src) {
+                    ferry::copy(dst.first(n), ferry::as_grid(src, {n, stride}).slice(ferry::all, 0),
+                                s...);
+                },
+                to.real, from.real);
         });
     }
 
@@ -125,7 +136,8 @@ private:
         ferry::batch copies;
         for (std::size_t i = 0; i + 7 <= n; i += 7) {
             std::copy_n(&from.model[n - i - 7], 7, &to.model[i]);
-            std::visit([&](auto& dst, auto& src) { copies.add(dst.subspan(i, 7), src.subspan(n - i - 7, 7)); },
+            std::visit([&](auto& dst,
+                           auto& src) { copies.add(dst.subspan(i, 7), src.subspan(n - i - 7, 7)); },
                        to.real, from.real);
         }
         on_some_stream({&to, &from}, [&](const auto&... s) { ferry::copy(copies, s...); });
@@ -133,28 +145,32 @@ private:
 
     void kernel(slot& x) {
         if (!on_cpu() && ferry::device_count() > 1) return; // it would need the span's own device
-        std::visit([&]<class Owner>(Owner& real) {
-            if constexpr (Owner::memory_space != ferry::space::host) {
-                for (int& value : x.model) ++value;
-                if (x.last != nullptr) own_.wait(*x.last);
-                x.last = &own_;
-                launch_add(real.on(own_), 1, own_);
-            }
-        }, x.real);
+        std::visit(
+            [&]<class Owner>(Owner& real) {
+                if constexpr (Owner::memory_space != ferry::space::host) {
+                    for (int& value : x.model) ++value;
+                    if (x.last != nullptr) own_.wait(*x.last);
+                    x.last = &own_;
+                    launch_add(real.on(own_), 1, own_);
+                }
+            },
+            x.real);
     }
 
     void disturb(slot& x) {
         const std::size_t what = below(200);
         if (what < 30) {
             const std::chrono::microseconds delay(below(300));
-            streams_[below(streams_.size())]->enqueue([delay] { std::this_thread::sleep_for(delay); });
+            streams_[below(streams_.size())]->enqueue(
+                [delay] { std::this_thread::sleep_for(delay); });
         } else if (what < 35) { // a new stream, while spans made on the old one live on
             ferry::stream next = free_stream(own_.device());
             next.wait(own_);
             own_ = std::move(next);
         } else if (what == 35) {
             ferry::trim();
-        } else if (auto* const pinned = std::get_if<1>(&x.real); pinned != nullptr && !x.model.empty()) {
+        } else if (auto* const pinned = std::get_if<1>(&x.real);
+                   pinned != nullptr && !x.model.empty()) {
             (*pinned)[0] = x.model[0] = some_value();
         }
     }

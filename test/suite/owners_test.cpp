@@ -57,7 +57,8 @@ TEST_CASE_TEMPLATE("an owner starts zeroed, or with its value", Owner, ALL_OWNER
     }
 }
 
-TEST_CASE_TEMPLATE("moving leaves the source empty, and the memory is freed once", Owner, ALL_OWNERS) {
+TEST_CASE_TEMPLATE("moving leaves the source empty, and the memory is freed once", Owner,
+                   ALL_OWNERS) {
     const std::size_t before = in_use(Owner::memory_space);
     Owner a(10, 1);
     Owner b(std::move(a));
@@ -120,7 +121,9 @@ TEST_CASE("element types keep their default value, alignment and opt-in") {
     const ferry::stream s;
     CHECK(ferry::device_span<seven>(3).read(2).value == 7);
     CHECK(ferry::host_span<seven>(2 * MiB)[2 * MiB - 1].value == 7);
-    const auto aligned = [](const auto& x) { return reinterpret_cast<std::uintptr_t>(x.data()) % 4096 == 0; };
+    const auto aligned = [](const auto& x) {
+        return reinterpret_cast<std::uintptr_t>(x.data()) % 4096 == 0;
+    };
     const ferry::device_span<char> nudge(1, s);
     CHECK(aligned(ferry::host_span<page>(2)));
     CHECK(aligned(ferry::pinned_span<page>(2, s)));
@@ -161,9 +164,11 @@ TEST_CASE("an impossible size is refused at once, and changes nothing") {
     CHECK_REFUSED(too_large, "address space", ferry::device_span<double>(most / 8 + 2));
     CHECK_REFUSED(too_large, "address space", ferry::host_span<char>(most));
     CHECK_REFUSED(out_of_range, "-1", ferry::pinned_span<int>(-1));
-    CHECK_REFUSED(too_large, "address space", ferry::device_grid<char, 2>({1ULL << 32, 1ULL << 32}));
+    CHECK_REFUSED(too_large, "address space",
+                  ferry::device_grid<char, 2>({1ULL << 32, 1ULL << 32}));
     CHECK_REFUSED(out_of_range, "-2", ferry::device_grid<char, 2>({3, -2}));
-    CHECK_REFUSED(out_of_range, "no device 99", ferry::device_span<int>(1, ferry::device_allocator<int>{99}));
+    CHECK_REFUSED(out_of_range, "no device 99",
+                  ferry::device_span<int>(1, ferry::device_allocator<int>{99}));
 
     auto x = ferry::to_device({1, 2, 3});
     CHECK_REFUSED(too_large, "resize", x.resize(most));

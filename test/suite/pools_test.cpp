@@ -69,7 +69,8 @@ TEST_CASE("a declaration stands for life, through waits and resizes") {
     CHECK(all_equal(out, 1));
 }
 
-TEST_CASE("a reused block is not given to another stream before its own has finished with it") {
+TEST_CASE("a reused block is not given to another stream before its own has finished with it" *
+          doctest::skip(!has_extensions())) {
     const ferry::stream a = free_stream();
     const ferry::stream b = free_stream();
     ferry::pinned_span<int> out(100);
@@ -108,7 +109,8 @@ TEST_CASE("a view of a span that went back to its cache is refused") {
     CHECK_REFUSED(misuse, "owner is gone", ferry::fill(view, 1, s));
 }
 
-TEST_CASE("a hit in the cache records no event and allocates nothing") {
+TEST_CASE("a hit in the cache records no event and allocates nothing" *
+          doctest::skip(!has_extensions())) {
     if (!in_own_process()) return;
     faults::install();
     const ferry::stream s;
@@ -154,7 +156,8 @@ template <class Make> std::size_t fill_device(const Make& make) {
 
 } // namespace
 
-TEST_CASE("after small blocks have filled the device, one large block fits") {
+TEST_CASE("after small blocks have filled the device, one large block fits" *
+          doctest::skip(!has_extensions())) {
     if (!in_own_process({"FERRY_CPU_MEMORY=256M"})) return;
     const std::array streams{free_stream(), free_stream(), free_stream()};
     const std::size_t small = on_cpu() ? MiB : 64 * MiB;
@@ -174,15 +177,17 @@ TEST_CASE("running out of memory gives the bytes asked, in use and reserved") {
     if (!in_own_process()) return;
     const ferry::stream s;
     const ferry::device_span<char> some(3 * MiB);
-    CHECK_THROWS_WITH_AS(ferry::device_span<char>(1ULL << 46),
-                         doctest::Contains("asked for 70368744177664 bytes (64.0 TiB), with 3.0 MiB "
-                                           "in use and 3.0 MiB reserved"),
-                         ferry::out_of_memory);
+    CHECK_THROWS_WITH_AS(
+        ferry::device_span<char>(1ULL << 46),
+        doctest::Contains("asked for 70368744177664 bytes (64.0 TiB), with 3.0 MiB "
+                          "in use and 3.0 MiB reserved"),
+        ferry::out_of_memory);
     CHECK_THROWS_AS(ferry::device_span<char>(1ULL << 46, s), ferry::out_of_memory);
     CHECK_THROWS_AS(ferry::pinned_span<char>(1ULL << 46, s), ferry::out_of_memory);
 }
 
-TEST_CASE("when geometric growth does not fit, the exact size still does" * doctest::skip(!on_cpu())) {
+TEST_CASE("when geometric growth does not fit, the exact size still does" *
+          doctest::skip(!on_cpu())) {
     if (!in_own_process({"FERRY_CPU_MEMORY=100M"})) return;
     ferry::device_span<char> x(45 * MiB, 'x');
     x.resize(46 * MiB);
@@ -190,7 +195,8 @@ TEST_CASE("when geometric growth does not fit, the exact size still does" * doct
     CHECK(x.read(45 * MiB - 1) == 'x');
 }
 
-TEST_CASE("the caches share one budget, and an idle stream gives up its part" * doctest::skip(!on_cpu())) {
+TEST_CASE("the caches share one budget, and an idle stream gives up its part" *
+          doctest::skip(!on_cpu())) {
     if (!in_own_process({"FERRY_CPU_MEMORY=256M"})) return; // a budget of 8 MiB
     faults::install();
     const auto churn = [](const ferry::stream& s, int blocks) {
@@ -215,7 +221,7 @@ TEST_CASE("the caches share one budget, and an idle stream gives up its part" * 
     CHECK(reserved(space::device) <= 8 * MiB);
 }
 
-TEST_CASE("a destroyed stream keeps no memory") {
+TEST_CASE("a destroyed stream keeps no memory" * doctest::skip(!has_extensions())) {
     if (!in_own_process()) return;
     faults::install();
     std::optional<ferry::stream> s(std::in_place);
@@ -231,7 +237,7 @@ TEST_CASE("locked memory stays bounded when the host runs ahead of the stream") 
     if (!in_own_process()) return;
     const ferry::stream s = free_stream();
     ferry::device_span<char> d(8 * MiB);
-    const auto one_step = [&](int i) { 
+    const auto one_step = [&](int i) {
         const ferry::pinned_span<char> p(d.size(), static_cast<char>(i), s);
         ferry::copy(d, p, s);
     };
@@ -248,7 +254,8 @@ TEST_CASE("locked memory stays bounded when the host runs ahead of the stream") 
     CHECK(ferry::stats(space::pinned).peak_reserved <= 256 * MiB + 8 * MiB);
 }
 
-TEST_CASE("after a million steps of a trace, little more is reserved than was live") {
+TEST_CASE("after a million steps of a trace, little more is reserved than was live" *
+          doctest::skip(!has_extensions())) {
     if (!in_own_process({"FERRY_CPU_MEMORY=8G"})) return;
     const ferry::stream s;
     std::mt19937 random(1);

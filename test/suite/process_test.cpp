@@ -51,7 +51,8 @@ TEST_CASE("a forked child gets a clear error and exits, and its parent goes on" 
     global_pinned = ferry::pinned_span<int>(4 * MiB, 1);
     const pid_t child = fork();
     if (child == 0) {
-        const std::string message = refusal(ferry::errc::misuse, [] { return ferry::device_span<int>(1); });
+        const std::string message =
+            refusal(ferry::errc::misuse, [] { return ferry::device_span<int>(1); });
         const bool host_works = std::ranges::equal(ferry::to_host(values), values);
         global_device.reset();
         std::exit(message.find("forked") != std::string::npos && host_works ? 0 : 1); // NOLINT
@@ -110,8 +111,9 @@ TEST_CASE("with no GPU the GPU back end throws, and names the way out" *
 }
 
 TEST_CASE("settings are read as people type them") {
-    if (!in_own_process({"FERRY_BACKEND= \"Cpu\" ", "FERRY_CPU_DEVICES= 3", "FERRY_CPU_MEMORY=1.5 MiB",
-                         "FERRY_CHECK=Off", "FERRY_SYNC=", "FERRY_PROFILE=no\r"})) {
+    if (!in_own_process({"FERRY_BACKEND= \"Cpu\" ", "FERRY_CPU_DEVICES= 3",
+                         "FERRY_CPU_MEMORY=1.5 MiB", "FERRY_CHECK=Off",
+                         "FERRY_SYNC=", "FERRY_PROFILE=no\r"})) {
         return;
     }
     CHECK(ferry::device_count() == 3);
@@ -129,6 +131,8 @@ TEST_CASE("a bad setting is an error that lists the good values") {
     };
     CHECK_SAYS(with("FERRY_CHECK", "2"), "FERRY_CHECK is \"2\". Use 1, on, true or yes; or 0");
     CHECK_SAYS(with("FERRY_BACKEND", "metal"), "cpu: this build has no other");
-    for (const char* bad : {"0", "-1", "two", "1.5", "65"}) CHECK_SAYS(with("FERRY_CPU_DEVICES", bad), "from 1 to 64");
-    for (const char* bad : {"0", "lots", "1,5G", "-1M", "nan", "1e30"}) CHECK_SAYS(with("FERRY_CPU_MEMORY", bad), "512M");
+    for (const char* bad : {"0", "-1", "two", "1.5", "65"})
+        CHECK_SAYS(with("FERRY_CPU_DEVICES", bad), "from 1 to 64");
+    for (const char* bad : {"0", "lots", "1,5G", "-1M", "nan", "1e30"})
+        CHECK_SAYS(with("FERRY_CPU_MEMORY", bad), "512M");
 }

@@ -58,7 +58,8 @@ TEST_CASE("a stream that nobody waits for gathers no events") {
     const auto run = [&](int rounds) {
         for (int i = 0; i < rounds; ++i) {
             for (int j = 0; j < 100; ++j) ferry::copy(d, p, s);
-            s.record().synchronize(); // holds the host back, but tells the stream's timeline nothing
+            s.record()
+                .synchronize(); // holds the host back, but tells the stream's timeline nothing
         }
         return settled();
     };
@@ -68,7 +69,8 @@ TEST_CASE("a stream that nobody waits for gathers no events") {
     CHECK(late.heap <= early.heap + MiB);
 }
 
-TEST_CASE("a million live spans hold no events, and give all their memory back") {
+TEST_CASE("a million live spans hold no events, and give all their memory back" *
+          doctest::skip(!has_extensions())) {
     if (!in_own_process()) return;
     faults::install();
     const std::size_t count = under_sanitizer() ? 50'000 : 1'000'000;

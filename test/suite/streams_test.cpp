@@ -27,7 +27,8 @@ TEST_CASE("an event orders one stream after another, and times it") {
 TEST_CASE("a moved-from stream, or one on no device, is refused") {
     ferry::stream a;
     const ferry::stream b = std::move(a);
-    CHECK_REFUSED(misuse, "moved from", ferry::device_span<int>(1, a)); // NOLINT(bugprone-use-after-move)
+    CHECK_REFUSED(misuse, "moved from",
+                  ferry::device_span<int>(1, a)); // NOLINT(bugprone-use-after-move)
     CHECK_REFUSED(out_of_range, "no device 99", ferry::stream({.device = 99}));
 }
 
@@ -35,7 +36,8 @@ TEST_CASE("the cpu back end has no native handles" * doctest::skip(!on_cpu())) {
     const ferry::stream s;
     ferry::device_span<int> d(1);
     CHECK_REFUSED(misuse, "no native streams", s.native());
-    CHECK_REFUSED(misuse, "no native streams", ferry::fill(d, 1, reinterpret_cast<ferry::native_stream>(&d)));
+    CHECK_REFUSED(misuse, "no native streams",
+                  ferry::fill(d, 1, reinterpret_cast<ferry::native_stream>(&d)));
     ferry::fill(d, 2, nullptr);
     CHECK(d.read(0) == 2);
 }
@@ -65,8 +67,8 @@ TEST_CASE("a host function reads and drops owners without calling the driver") {
         ferry::pinned_span<int> y(4);
         ferry::device_span<int> d(4, 1, s);
         ferry::copy(y, d, s);
-        s.enqueue([&sum, y = std::move(y), d = std::move(d), other = ferry::stream(), e = s.record(),
-                   plain = ferry::device_span<int>(4)]() mutable {
+        s.enqueue([&sum, y = std::move(y), d = std::move(d), other = ferry::stream(),
+                   e = s.record(), plain = ferry::device_span<int>(4)]() mutable {
             sum += y[0];
             plain.reset();
         });

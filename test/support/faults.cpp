@@ -32,7 +32,8 @@ std::optional<faults::kind> verdict(const char* name) {
     if (host_function_scope::active()) ++p.from_host_functions;
     std::optional<faults::kind> how;
     if (p.always.contains(name)) how = p.always[name];
-    if (p.countdown && (p.countdown_name.empty() || p.countdown_name == name) && (*p.countdown)-- == 0) {
+    if (p.countdown && (p.countdown_name.empty() || p.countdown_name == name) &&
+        (*p.countdown)-- == 0) {
         p.countdown.reset();
         how = p.countdown_kind;
     }
@@ -43,7 +44,8 @@ std::optional<faults::kind> verdict(const char* name) {
 template <class Call> status pass(const char* name, const Call& real) noexcept {
     constexpr std::array codes{outcome::failed, outcome::out_of_memory, outcome::device_fault,
                                outcome::unsupported};
-    if (const auto how = verdict(name)) return {codes[static_cast<std::size_t>(*how)], name, "injected"};
+    if (const auto how = verdict(name))
+        return {codes[static_cast<std::size_t>(*how)], name, "injected"};
     const status result = real();
     auto& p = immortal<plan>();
     const std::scoped_lock held(p.mutex);
@@ -173,8 +175,9 @@ std::size_t calls_from_host_functions() {
 std::ptrdiff_t memory_outstanding() {
     return locked([](plan& p) {
         auto& n = p.successes;
-        return n["allocate"] - n["free"] + n["pool_allocate"] - n["pool_free"] + n["map"] - n["unmap"] +
-               n["reserve_addresses"] - n["release_addresses"] + n["lock_pages"] - n["unlock_pages"];
+        return n["allocate"] - n["free"] + n["pool_allocate"] - n["pool_free"] + n["map"] -
+               n["unmap"] + n["reserve_addresses"] - n["release_addresses"] + n["lock_pages"] -
+               n["unlock_pages"];
     });
 }
 

@@ -31,8 +31,11 @@ inline constexpr std::size_t GiB = 1024 * MiB;
 // For doctest::skip. None of them starts a back end in a process of its own.
 bool on_cpu();
 bool on_cuda();
+/// Pools, growth, `pin` and advice, which the other back ends refuse or do without.
+inline bool has_extensions() { return on_cpu() || on_cuda(); }
 bool has_two_devices();
 bool under_sanitizer();
+bool has_program(const std::string& name);
 
 /// From the environment, for the long runs.
 std::size_t setting(const char* name, std::size_t otherwise);
@@ -43,9 +46,11 @@ struct rerun_result {
     std::string output;
 };
 
-/// Runs the current test case again in a new process, with more environment variables. There it
+/// Runs the current test case again in a new process, with more environment variables and
+/// perhaps under a tool. There it
 /// returns nothing, and the test goes on.
-std::optional<rerun_result> rerun(const std::vector<std::string>& environment = {});
+std::optional<rerun_result> rerun(const std::vector<std::string>& environment = {},
+                                  const std::string& under = {});
 
 /// True in the new process. The old one checks that it passed in silence, and gets false.
 bool in_own_process(const std::vector<std::string>& environment = {});

@@ -41,7 +41,8 @@ struct poke {
 
 #ifdef __CUDACC__
 __global__ void spin(const volatile int* flag, long long nanoseconds) {
-    for (const long long start = clock64(); *flag == 0 && clock64() - start < 2 * nanoseconds;) {}
+    for (const long long start = clock64(); *flag == 0 && clock64() - start < 2 * nanoseconds;) {
+    }
 }
 
 /// A flag that a kernel can watch. It is never freed, since freeing would wait for the device.

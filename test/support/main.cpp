@@ -41,12 +41,18 @@ bool has_two_devices() {
 
 bool under_sanitizer() { return FERRY_SANITIZED; }
 
+bool has_program(const std::string& name) {
+    // NOLINTNEXTLINE(bugprone-command-processor)
+    return is_child() || std::system(("command -v " + name + " >/dev/null").c_str()) == 0;
+}
+
 std::size_t setting(const char* name, std::size_t otherwise) {
     const char* const value = std::getenv(name);
     return value != nullptr ? std::stoull(value) : otherwise;
 }
 
-std::optional<rerun_result> rerun(const std::vector<std::string>& environment) {
+std::optional<rerun_result> rerun(const std::vector<std::string>& environment,
+                                  const std::string& under) {
     if (is_child()) {
         child_found_its_test = true;
         return std::nullopt;
@@ -54,8 +60,10 @@ std::optional<rerun_result> rerun(const std::vector<std::string>& environment) {
     const std::string name = doctest::getContextOptions()->currentTest->m_name;
     std::string command = std::string("timeout 300 env ") + child_flag + "=1";
     for (const std::string& variable : environment) command += " " + shell_word(variable);
-    command += " " + shell_word(std::filesystem::read_symlink("/proc/self/exe")) + " --minimal " +
-               shell_word("--test-case=" + std::regex_replace(name, std::regex(","), "\\,")) + " 2>&1";
+    command += " " + under + " " + shell_word(std::filesystem::read_symlink("/proc/self/exe")) +
+               " --minimal " +
+               shell_word("--test-case=" + std::regex_replace(name, std::regex(","), "\\,")) +
+               " 2>&1";
 
     FILE* const pipe = popen(command.c_str(), "r"); // NOLINT(bugprone-command-processor)
     REQUIRE(pipe != nullptr);

@@ -5,7 +5,11 @@
 #include "support/faults.hpp"
 #include "support/harness.hpp"
 
+#ifdef FERRY_TEST_INCLUDES
+#include <ferry/ferry.hpp>
+#else
 import ferry;
+#endif
 
 #include "support/kernels.hpp"
 
@@ -37,11 +41,13 @@ template <class Action> std::string refusal(ferry::errc code, const Action& acti
     CHECK_SAYS(refusal(ferry::errc::code, [&] { return __VA_ARGS__; }), words)
 
 #define CHECK_SAYS(message, words)                                                                 \
-    CHECK(doctest::String(std::string(message).c_str()) == doctest::Contains(std::string(words).c_str()))
+    CHECK(doctest::String(std::string(message).c_str()) ==                                         \
+          doctest::Contains(std::string(words).c_str()))
 
 /// All four kinds of owner, for TEST_CASE_TEMPLATE.
 #define ALL_OWNERS                                                                                 \
-    ferry::host_span<int>, ferry::pinned_span<int>, ferry::device_span<int>, ferry::managed_span<int>
+    ferry::host_span<int>, ferry::pinned_span<int>, ferry::device_span<int>,                       \
+        ferry::managed_span<int>
 
 inline std::size_t in_use(ferry::space where) { return ferry::stats(where).in_use; }
 inline std::size_t reserved(ferry::space where) { return ferry::stats(where).reserved; }

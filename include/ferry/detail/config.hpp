@@ -1,5 +1,9 @@
 #pragma once
 
+#if __cplusplus < 202002L
+#error "ferry needs C++20. In CMake, set CMAKE_CXX_STANDARD and CMAKE_CUDA_STANDARD to 20."
+#endif
+
 // Every standard header that ferry's interface uses. The module includes this file in its global
 // fragment, so no other header of the interface may include a standard one. Keep the list short:
 // nvcc reads it several times for each file.
@@ -20,8 +24,10 @@
 #define FERRY_EXPORT
 #endif
 
-#if defined(__CUDACC__) || defined(__HIPCC__)
+#if defined(__CUDACC__)
 #define FERRY_HOST_DEVICE __host__ __device__
+#elif defined(__HIP__)
+#define FERRY_HOST_DEVICE __attribute__((host, device))
 #else
 #define FERRY_HOST_DEVICE
 #endif
@@ -41,8 +47,21 @@
 #endif
 #endif
 
-// `cudaStream_t` is a pointer to this, so the interface needs no CUDA header.
+// A native stream is a pointer to one of these, so the interface needs no vendor's header.
+#if defined(FERRY_BACKEND_HIP)
+struct ihipStream_t;
+#define FERRY_NATIVE_STREAM ihipStream_t
+#elif defined(FERRY_BACKEND_SYCL)
+namespace sycl {
+inline namespace _V1 { // NOLINT(bugprone-reserved-identifier)
+class queue;
+}
+} // namespace sycl
+#define FERRY_NATIVE_STREAM sycl::queue
+#else
 struct CUstream_st;
+#define FERRY_NATIVE_STREAM CUstream_st
+#endif
 
 // gsl::span takes anything with data() and size() for host memory, unless this trait says that it
 // is a std::array. Device owners and views specialise it to stay out.

@@ -68,7 +68,7 @@ private:
 } // namespace
 
 backend open_cpu(const cpu_options& options) {
-    auto streams = make_thread_streams(options.devices);
+    auto streams = make_thread_streams(options.devices, [] { return 0; });
     auto memory = make_cpu_memory(options, *streams);
     auto copies = std::make_unique<cpu_copies>(*streams);
     return {.name = "cpu",

@@ -60,7 +60,7 @@ void await(lock& held, const std::vector<point>& points) {
 
 class streams final : public thread_streams {
 public:
-    explicit streams(int devices) {
+    streams(int devices, int (*current)()) : current_(current) {
         for (int device = 0; device < devices; ++device) {
             defaults_.push_back(std::make_shared<queue>());
             defaults_.back()->device = device;
@@ -75,8 +75,13 @@ public:
     }
 
     status current_device(int& device) noexcept override {
-        device = 0;
+        device = current_();
         return {};
+    }
+
+    void fault(status what) noexcept override {
+        const lock held(mutex_);
+        fault_ = what;
     }
 
     /// Pinned and managed memory belong to every device, so this waits for them all.
@@ -111,6 +116,7 @@ public:
         return guarded("synchronize_stream", [&] {
             lock held(mutex_);
             await(held, tail(find(s)));
+            return fault_;
         });
     }
 
@@ -118,6 +124,7 @@ public:
         return guarded("query_stream", [&] {
             const lock held(mutex_);
             idle = std::ranges::all_of(tail(find(s)), reached);
+            return fault_;
         });
     }
 
@@ -154,18 +161,20 @@ public:
         return guarded("synchronize_event", [&] {
             lock held(mutex_);
             await(held, {find(e).at});
+            return fault_;
         });
     }
 
     status query_event(event_handle e, bool& done) noexcept override {
         const lock held(mutex_);
         done = reached(find(e).at);
-        return {};
+        return fault_;
     }
 
     status elapsed(event_handle start, event_handle stop, double& ms) noexcept override {
         const lock held(mutex_);
-        ms = std::chrono::duration<double, std::milli>(*find(stop).time - *find(start).time).count();
+        ms =
+            std::chrono::duration<double, std::milli>(*find(stop).time - *find(start).time).count();
         return {};
     }
 
@@ -231,15 +240,17 @@ private:
         q->has_thread = false;
     }
 
+    int (*current_)();
     std::mutex mutex_; // guards every queue and event
+    status fault_;
     std::vector<queue_ptr> defaults_;
     std::set<queue_ptr> busy_;
 };
 
 } // namespace
 
-std::unique_ptr<thread_streams> make_thread_streams(int devices) {
-    return std::make_unique<streams>(devices);
+std::unique_ptr<thread_streams> make_thread_streams(int devices, int (*current_device)()) {
+    return std::make_unique<streams>(devices, current_device);
 }
 
 } // namespace ferry::detail

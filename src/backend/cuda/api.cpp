@@ -19,9 +19,9 @@ status unusable(cudaError_t error, const char* call) noexcept {
 
 template <class Function> status look_up(const char* name, unsigned version, Function& out) {
     void* found = nullptr;
-    FERRY_TRY(unusable(cudaGetDriverEntryPointByVersion(name, &found, version,
-                                                        cudaEnableLegacyStream, nullptr),
-                       "loading the CUDA driver"));
+    FERRY_TRY(unusable(
+        cudaGetDriverEntryPointByVersion(name, &found, version, cudaEnableLegacyStream, nullptr),
+        "loading the CUDA driver"));
     if (found == nullptr) return {outcome::no_device, name, "the CUDA driver is too old"};
     out = reinterpret_cast<Function>(found);
     return {};
@@ -74,6 +74,28 @@ status find_kernel(const void* symbol, CUfunction& out) noexcept {
     FERRY_TRY(unusable(cudaGetFuncBySymbol(&out, symbol),
                        "loading ferry's kernels (see CMAKE_CUDA_ARCHITECTURES)"));
     return FERRY_CU(cuFuncLoad, out);
+}
+
+status locate(const void* address, location& out) noexcept {
+    unsigned type = 0;
+    unsigned managed = 0;
+    int device = 0;
+    CUdeviceptr start{};
+    std::size_t size = 0;
+    std::array questions{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                         CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+                         CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+    std::array<void*, 5> answers{&type, &managed, &device, &start, &size};
+    // This form succeeds, with zeros, on an address that the driver does not know.
+    FERRY_TRY(FERRY_CU(cuPointerGetAttributes, questions.size(), questions.data(), answers.data(),
+                       address_of(address)));
+    out = {};
+    if (type == 0) return {};
+    out.where = type == CU_MEMORYTYPE_HOST ? space::pinned : space::device;
+    if (managed != 0) out.where = space::managed;
+    out.device = device < 0 ? 0 : device;
+    if (size != 0) out.end = static_cast<const std::byte*>(pointer_to(start + size));
+    return {};
 }
 
 status failure(CUresult result, const char* call) noexcept {

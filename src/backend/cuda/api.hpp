@@ -1,114 +1,34 @@
 #pragma once
 
-// ferry calls CUDA's driver API, not its runtime API, because the driver never reads or writes the
-// error that cudaGetLastError holds for the user. The runtime only looks the functions up, so
-// nothing links against the driver library.
+// The platform's functions, under the names of CUDA's driver API. The hip back end is this same
+// source over another table of names.
 
 #include "backend/backend.hpp"
 
-#include <cuda.h>
-#include <cudaTypedefs.h>
-
-#if CUDA_VERSION >= 13000
-#define FERRY_BATCH_FUNCTION(X) X(cuMemcpyBatchAsync, 13000)
+#ifdef FERRY_BACKEND_HIP
+#include "backend/hip/names.hpp"
 #else
-#define FERRY_BATCH_FUNCTION(X) X(cuMemcpyBatchAsync, 12080)
+#include "backend/cuda/names.hpp"
 #endif
-
-// Each function, with the CUDA version that introduced the signature in use.
-#define FERRY_DRIVER_FUNCTIONS(X)                                                                  \
-    FERRY_BATCH_FUNCTION(X) \
-    X(cuCtxGetCurrent, 4000)                                                                       \
-    X(cuCtxGetDevice, 2000)                                                                        \
-    X(cuCtxGetId, 12000)                                                                           \
-    X(cuCtxPopCurrent, 4000)                                                                       \
-    X(cuCtxPushCurrent, 4000)                                                                      \
-    X(cuCtxSetCurrent, 4000)                                                                       \
-    X(cuDeviceGetAttribute, 2000)                                                                  \
-    X(cuDeviceGetCount, 2000)                                                                      \
-    X(cuDevicePrimaryCtxRetain, 7000)                                                              \
-    X(cuDeviceTotalMem, 3020)                                                                      \
-    X(cuEventCreate, 2000)                                                                         \
-    X(cuEventDestroy, 4000)                                                                        \
-    X(cuEventElapsedTime, 2000)                                                                    \
-    X(cuEventQuery, 2000)                                                                          \
-    X(cuEventRecord, 2000)                                                                         \
-    X(cuEventSynchronize, 2000)                                                                    \
-    X(cuFuncLoad, 12040)                                                                           \
-    X(cuGetErrorString, 6000)                                                                      \
-    X(cuGraphRetainUserObject, 11030)                                                              \
-    X(cuInit, 2000)                                                                                \
-    X(cuLaunchHostFunc, 10000)                                                                     \
-    X(cuLaunchKernel, 4000)                                                                        \
-    X(cuMemAddressFree, 10020)                                                                     \
-    X(cuMemAddressReserve, 10020)                                                                  \
-    X(cuMemAdvise, 12020)                                                                          \
-    X(cuMemAlloc, 3020)                                                                            \
-    X(cuMemAllocFromPoolAsync, 11020)                                                              \
-    X(cuMemAllocManaged, 6000)                                                                     \
-    X(cuMemCreate, 10020)                                                                          \
-    X(cuMemFree, 3020)                                                                             \
-    X(cuMemFreeAsync, 11020)                                                                       \
-    X(cuMemFreeHost, 2000)                                                                         \
-    X(cuMemGetAllocationGranularity, 10020)                                                        \
-    X(cuMemHostAlloc, 2020)                                                                        \
-    X(cuMemHostRegister, 6050)                                                                     \
-    X(cuMemHostUnregister, 4000)                                                                   \
-    X(cuMemMap, 10020)                                                                             \
-    X(cuMemPoolCreate, 11020)                                                                      \
-    X(cuMemPoolGetAttribute, 11020)                                                                \
-    X(cuMemPoolSetAttribute, 11020)                                                                \
-    X(cuMemPoolTrimTo, 11020)                                                                      \
-    X(cuMemPrefetchAsync, 12020)                                                                   \
-    X(cuMemRelease, 10020)                                                                         \
-    X(cuMemSetAccess, 10020)                                                                       \
-    X(cuMemUnmap, 10020)                                                                           \
-    X(cuMemcpy2DAsync, 3020)                                                                       \
-    X(cuMemcpy3DPeerAsync, 4000)                                                                   \
-    X(cuMemcpyAsync, 4000)                                                                         \
-    X(cuMemcpyDtoDAsync, 3020)                                                                     \
-    X(cuMemcpyDtoHAsync, 3020)                                                                     \
-    X(cuMemcpyHtoDAsync, 3020)                                                                     \
-    X(cuMemcpyPeerAsync, 4000)                                                                     \
-    X(cuMemsetD32Async, 3020)                                                                      \
-    X(cuMemsetD8Async, 3020)                                                                       \
-    X(cuPointerGetAttributes, 7000)                                                                \
-    X(cuStreamCreateWithPriority, 5050)                                                            \
-    X(cuStreamDestroy, 4000)                                                                       \
-    X(cuStreamGetCaptureInfo, 12030)                                                               \
-    X(cuStreamGetCtx, 9020)                                                                        \
-    X(cuStreamGetFlags, 5050)                                                                      \
-    X(cuStreamGetId, 12000)                                                                        \
-    X(cuStreamIsCapturing, 10000)                                                                  \
-    X(cuStreamQuery, 2000)                                                                         \
-    X(cuStreamSynchronize, 2000)                                                                   \
-    X(cuStreamWaitEvent, 3020)                                                                     \
-    X(cuThreadExchangeStreamCaptureMode, 10010)                                                    \
-    X(cuUserObjectCreate, 11030)
 
 namespace ferry::detail::gpu {
 
-struct driver_api {
-#define FERRY_DECLARE(name, version) PFN_##name##_v##version name;
-    FERRY_DRIVER_FUNCTIONS(FERRY_DECLARE)
-#undef FERRY_DECLARE
-};
-
 extern driver_api api;
 
-/// Fills in `api`.
+/// Makes `api` usable.
 status load_api() noexcept;
 
 /// The driver's handle for one of ferry's kernels, in the current context.
 status find_kernel(const void* symbol, CUfunction& out) noexcept;
 
+status locate(const void* address, location& out) noexcept;
 status failure(CUresult result, const char* call) noexcept;
 
 inline status translate(CUresult result, const char* call) noexcept {
     return result == CUDA_SUCCESS ? status{} : failure(result, call);
 }
 
-inline CUdeviceptr address_of(const void* p) noexcept { return reinterpret_cast<CUdeviceptr>(p); }
+inline CUdeviceptr address_of(const void* p) noexcept { return CUdeviceptr(bits_of(p)); }
 inline void* pointer_to(CUdeviceptr address) noexcept {
     return reinterpret_cast<void*>(address); // NOLINT(performance-no-int-to-ptr)
 }
@@ -119,7 +39,3 @@ inline CUevent native(event_handle e) noexcept { return static_cast<CUevent>(e.n
 
 /// Calls a driver function, and gives its result as a status that names it.
 #define FERRY_CU(name, ...) ::ferry::detail::gpu::translate(api.name(__VA_ARGS__), #name)
-
-/// Returns a failed status to the caller.
-#define FERRY_TRY(...)                                                                             \
-    if (const status tried = (__VA_ARGS__); !tried.ok()) return tried

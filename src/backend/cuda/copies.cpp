@@ -90,7 +90,9 @@ public:
         });
     }
 
-    status copy_list(std::span<const piece> pieces, std::byte* scratch, stream_handle s) noexcept override {
+#ifndef FERRY_BACKEND_HIP
+    status copy_list(std::span<const piece> pieces, std::byte* scratch,
+                     stream_handle s) noexcept override {
         return guarded("cuMemcpyBatchAsync", [&] {
             std::vector<CUdeviceptr> dsts;
             std::vector<CUdeviceptr> srcs;
@@ -105,7 +107,8 @@ public:
             std::size_t first = 0;
             return on_device(s.device, [&] {
 #if CUDA_VERSION >= 13000
-                return FERRY_CU(cuMemcpyBatchAsync, dsts.data(), srcs.data(), sizes.data(), sizes.size(), &all, &first, 1, native(s));
+                return FERRY_CU(cuMemcpyBatchAsync, dsts.data(), srcs.data(), sizes.data(),
+                                sizes.size(), &all, &first, 1, native(s));
 #else
                 std::size_t failed = 0;
                 return FERRY_CU(cuMemcpyBatchAsync, dsts.data(), srcs.data(), sizes.data(), sizes.size(), &all, &first, 1, &failed, native(s));
@@ -113,6 +116,7 @@ public:
             });
         });
     }
+#endif
 
     status copy_pieces(std::span<const piece> pieces, const piece* table, std::byte* scratch,
                        stream_handle s) noexcept override {

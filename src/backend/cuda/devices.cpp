@@ -16,14 +16,27 @@ int attribute(CUdevice_attribute which, int device) noexcept {
     return value;
 }
 
-status create_pool(int device, CUmemoryPool& pool) noexcept {
+/// HIP marks its pools and virtual memory as beta, so there ferry does without them.
+status find_extensions([[maybe_unused]] int device, [[maybe_unused]] device_state& state) noexcept {
+#ifdef FERRY_BACKEND_HIP
+    return {};
+#else
+    state.shares_managed = attribute(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, device) != 0;
+    state.shares_locked =
+        attribute(CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM, device) != 0;
+    state.has_virtual_memory =
+        attribute(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, device) != 0;
+    state.has_rdma_mappings =
+        attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, device) != 0;
+    if (attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, device) == 0) return {};
     CUmemPoolProps properties{};
     properties.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
     properties.location = device_location(device);
-    FERRY_TRY(FERRY_CU(cuMemPoolCreate, &pool, &properties));
+    FERRY_TRY(FERRY_CU(cuMemPoolCreate, &state.pool, &properties));
     // The pool keeps idle memory, yet cudaMalloc in this process takes it back when it must.
     cuuint64_t keep = std::numeric_limits<cuuint64_t>::max();
-    return FERRY_CU(cuMemPoolSetAttribute, pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep);
+    return FERRY_CU(cuMemPoolSetAttribute, state.pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep);
+#endif
 }
 
 status populate(int device, device_state& state) noexcept {
@@ -31,16 +44,11 @@ status populate(int device, device_state& state) noexcept {
     state.multiprocessors =
         static_cast<unsigned>(attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device));
     state.max_pitch = static_cast<std::size_t>(attribute(CU_DEVICE_ATTRIBUTE_MAX_PITCH, device));
-    state.has_virtual_memory =
-        attribute(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, device) != 0;
-    state.has_rdma_mappings =
-        attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, device) != 0;
     // Loaded lazily, a kernel's first launch would wait for all work on the device.
     for (std::size_t i = 0; i < kernel_count; ++i) {
         FERRY_TRY(find_kernel(kernel_symbols()[i], state.kernels[i]));
     }
-    const bool has_pools = attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, device) != 0;
-    return has_pools ? create_pool(device, state.pool) : status{};
+    return find_extensions(device, state);
 }
 
 status set_up(int device, device_state& state) noexcept {
@@ -106,7 +114,7 @@ status device_of(CUcontext context, int& device) noexcept {
 
 } // namespace gpu
 
-constinit const std::string_view gpu_backend_name = "cuda";
+constinit const std::string_view gpu_backend_name = gpu::platform_name;
 
 status open_gpu(backend& out) {
     using namespace gpu;
@@ -122,7 +130,6 @@ status open_gpu(backend& out) {
     out = {.name = gpu_backend_name,
            .device_count = count,
            .native_streams = true,
-           .emulated = false,
            .memory = make_memory(),
            .streams = make_streams(),
            .copies = make_copies()};

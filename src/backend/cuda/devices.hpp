@@ -16,6 +16,8 @@ struct device_state {
     CUmemoryPool pool = nullptr; ///< ferry's own; null if the device has no pools.
     unsigned multiprocessors = 0;
     std::size_t max_pitch = 0;
+    bool shares_managed = true; ///< The host may touch managed memory while a kernel runs.
+    bool shares_locked = true;  ///< Locked pages have the same address on the device.
     bool has_virtual_memory = false;
     bool has_rdma_mappings = false;
     std::array<CUfunction, kernel_count> kernels = {};

@@ -4,35 +4,18 @@
 #include <bit>
 #include <numeric>
 #include <optional>
-#include <ranges>
 
 namespace ferry::detail::gpu {
 namespace {
 
-constexpr std::size_t widest_word = 16;
 constexpr std::size_t max_blocks = std::size_t{1} << 22; // the kernels loop past it
 /// On a thinner plane most of a tile would be empty.
 constexpr std::size_t min_transposed_extent = 16;
 /// Enough stores for each thread of a flat fill to repay building its word.
 constexpr std::size_t fill_words_per_thread = 16;
 
-/// The widest word that divides all the addresses and sizes whose bits are in `bits`.
-std::size_t word_for(std::size_t bits, const shape& rows) {
-    for (const axis& a : rows.axes()) bits |= a.dst_stride | a.src_stride;
-    return std::size_t{1} << std::countr_zero(bits | rows.width | widest_word);
-}
-
 std::size_t version(kernel family, std::size_t word) {
     return family + static_cast<std::size_t>(std::countr_zero(word));
-}
-
-walk walk_words(const shape& rows, std::size_t word) {
-    walk path;
-    path.add_slower(rows.width / word, word, word);
-    for (const axis& a : rows.axes() | std::views::reverse) {
-        path.add_slower(a.extent, a.dst_stride, a.src_stride);
-    }
-    return path;
 }
 
 /// Set if each side is contiguous along a different axis.
@@ -46,8 +29,9 @@ std::optional<transpose_arguments> as_transpose(std::byte* dst, const std::byte*
         return std::nullopt;
     }
     walk planes;
-    for (const axis& a : axes | std::views::reverse) {
-        if (&a != &*down && &a != &*across) planes.add_slower(a.extent, a.dst_stride, a.src_stride);
+    for (std::size_t i = axes.size(); i-- != 0;) {
+        const axis& a = axes[i];
+        if (&a != &*down && &a != &*across) planes.add_slower(a);
     }
     return transpose_arguments{
         dst, src, across->extent, down->extent, across->dst_stride, down->src_stride, planes};
@@ -71,14 +55,14 @@ status launcher::copy(std::byte* dst, const std::byte* src, const shape& rows) c
             ceil_div(job->across, tile_side(word)) * ceil_div(job->down, tile_side(word));
         return launch(version(transpose_kernel, word), tiles * job->planes.count, *job);
     }
-    rows_arguments job{dst, src, walk_words(rows, word)};
+    rows_arguments job{dst, src, walk::over(rows, word)};
     return launch(version(rows_kernel, word),
-                  ceil_div(job.words.count, std::size_t{threads_per_block} * words_per_thread), job);
+                  ceil_div(job.words.count, std::size_t{threads_per_block} * words_per_thread),
+                  job);
 }
 
 status launcher::fill(std::byte* dst, const shape& rows,
                       std::span<const std::byte> pattern) const noexcept {
-    if (pattern.size() > max_pattern_bytes) return fill_in_slices(dst, rows, pattern);
     fill_arguments job{{}, dst, pattern.size(), {}};
     std::ranges::copy(pattern, std::begin(job.pattern));
 
@@ -91,28 +75,16 @@ status launcher::fill(std::byte* dst, const shape& rows,
         return launch(fill_flat_kernel, round_up(wanted, in_step), job);
     }
 
-    shape targets = rows;
-    for (axis& a : targets.axes()) a.src_stride = 0;
     // A short pattern is repeated, so that it does not narrow the word.
     while (job.period % widest_word != 0 && job.period * 2 <= max_pattern_bytes) {
         std::copy_n(std::begin(job.pattern), job.period, std::begin(job.pattern) + job.period);
         job.period *= 2;
     }
-    const std::size_t word = word_for(bits_of(dst) | job.period, targets);
-    job.words = walk_words(targets, word);
+    const std::size_t word = word_for(bits_of(dst) | job.period, rows);
+    job.words = walk::over_targets(rows, word);
     return launch(version(fill_rows_kernel, word),
-                  ceil_div(job.words.count, std::size_t{threads_per_block} * words_per_thread), job);
-}
-
-/// An element too large for a kernel's arguments is written a slice at a time.
-status launcher::fill_in_slices(std::byte* dst, shape rows,
-                                std::span<const std::byte> pattern) const noexcept {
-    if (rows.width > pattern.size()) rows.push({rows.width / pattern.size(), pattern.size(), 0});
-    for (std::size_t done = 0; done < pattern.size(); done += max_pattern_bytes) {
-        rows.width = std::min(max_pattern_bytes, pattern.size() - done);
-        FERRY_TRY(fill(dst + done, rows, pattern.subspan(done, rows.width)));
-    }
-    return {};
+                  ceil_div(job.words.count, std::size_t{threads_per_block} * words_per_thread),
+                  job);
 }
 
 status launcher::copy(std::span<const piece> pieces, const piece* table,

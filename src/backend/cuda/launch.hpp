@@ -18,8 +18,6 @@ public:
 private:
     template <class Arguments>
     status launch(std::size_t which, std::size_t blocks, Arguments& arguments) const noexcept;
-    status fill_in_slices(std::byte* dst, shape rows,
-                          std::span<const std::byte> pattern) const noexcept;
 
     const device_state& device_;
     stream_handle stream_;

@@ -5,37 +5,32 @@
 namespace ferry::detail::gpu {
 namespace {
 
-CUmemAllocationProp page_properties(int device, const device_state& state) noexcept {
-    CUmemAllocationProp properties{};
-    properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
-    properties.location = device_location(device);
-    properties.allocFlags.gpuDirectRDMACapable = state.has_rdma_mappings ? 1 : 0; // as cudaMalloc
-    return properties;
-}
-
 CUmemLocation host_location() noexcept {
     CUmemLocation location{};
     location.type = CU_MEM_LOCATION_TYPE_HOST;
     return location;
 }
 
-class cuda_memory final : public memory_ops {
+class basic_memory : public memory_ops {
 public:
     status capacity(int device, std::size_t& bytes) noexcept override {
         return FERRY_CU(cuDeviceTotalMem, &bytes, device);
     }
 
     status allocate(space where, int device, std::size_t bytes, void*& out) noexcept override {
-        return beside_capture(device, [&] {
+        return beside_capture(device, [&](const device_state& state) {
+            // Without it any running kernel could make the host's access fault, declared or not.
+            if (where == space::managed && !state.shares_managed) {
+                return unsupported("managed memory with concurrent access");
+            }
             if (where == space::pinned) {
                 return FERRY_CU(cuMemHostAlloc, &out, bytes,
                                 CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
             }
-            CUdeviceptr address = 0;
-            const status result =
-                where == space::device
-                    ? FERRY_CU(cuMemAlloc, &address, bytes)
-                    : FERRY_CU(cuMemAllocManaged, &address, bytes, CU_MEM_ATTACH_GLOBAL);
+            CUdeviceptr address{};
+            const status result = where == space::device ? FERRY_CU(cuMemAlloc, &address, bytes)
+                                                         : FERRY_CU(cuMemAllocManaged, &address,
+                                                                    bytes, CU_MEM_ATTACH_GLOBAL);
             out = pointer_to(address);
             return result;
         });
@@ -49,102 +44,12 @@ public:
     }
 
     status locate(const void* address, location& out) noexcept override {
-        unsigned type = 0;
-        unsigned managed = 0;
-        int device = 0;
-        CUdeviceptr start = 0;
-        std::size_t size = 0;
-        std::array questions{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
-                             CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
-                             CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE};
-        std::array<void*, 5> answers{&type, &managed, &device, &start, &size};
-        // This form succeeds, with zeros, on an address that the driver does not know.
-        FERRY_TRY(FERRY_CU(cuPointerGetAttributes, questions.size(), questions.data(),
-                           answers.data(), address_of(address)));
-        out = {};
-        if (type == 0) return {};
-        out.where = type == CU_MEMORYTYPE_HOST ? space::pinned : space::device;
-        if (managed != 0) out.where = space::managed;
-        out.device = device < 0 ? 0 : device;
-        if (size != 0) out.end = static_cast<const std::byte*>(pointer_to(start + size));
-        return {};
-    }
-
-    status pool_allocate(stream_handle s, std::size_t bytes, void*& out) noexcept override {
-        return with_pool(s.device, [&](CUmemoryPool pool) {
-            CUdeviceptr address = 0;
-            const status result =
-                FERRY_CU(cuMemAllocFromPoolAsync, &address, bytes, pool, native(s));
-            out = pointer_to(address);
-            return result;
-        });
-    }
-
-    status pool_free(stream_handle s, void* address) noexcept override {
-        return beside_capture(
-            s.device, [&] { return FERRY_CU(cuMemFreeAsync, address_of(address), native(s)); });
-    }
-
-    status pool_reserved(int device, std::size_t& bytes) noexcept override {
-        return with_pool(device, [&](CUmemoryPool pool) {
-            static_assert(sizeof bytes == sizeof(cuuint64_t));
-            return FERRY_CU(cuMemPoolGetAttribute, pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT,
-                            &bytes);
-        });
-    }
-
-    status pool_trim(int device) noexcept override {
-        return with_pool(device,
-                         [](CUmemoryPool pool) { return FERRY_CU(cuMemPoolTrimTo, pool, 0); });
-    }
-
-    status page_size(int device, std::size_t& bytes) noexcept override {
-        return beside_capture(device, [&](const device_state& state) {
-            if (!state.has_virtual_memory) return memory_ops::page_size(device, bytes);
-            const CUmemAllocationProp properties = page_properties(device, state);
-            return FERRY_CU(cuMemGetAllocationGranularity, &bytes, &properties,
-                            CU_MEM_ALLOC_GRANULARITY_RECOMMENDED);
-        });
-    }
-
-    status reserve_addresses(int device, std::size_t bytes, void*& out) noexcept override {
-        return beside_capture(device, [&] {
-            CUdeviceptr address = 0;
-            const status result = FERRY_CU(cuMemAddressReserve, &address, bytes, 0, 0, 0);
-            out = pointer_to(address);
-            return result;
-        });
-    }
-
-    status release_addresses(place start, std::size_t bytes) noexcept override {
-        return beside_capture(start.device, [&] {
-            return FERRY_CU(cuMemAddressFree, address_of(start.address), bytes);
-        });
-    }
-
-    status map(place start, std::size_t bytes) noexcept override {
-        return beside_capture(start.device, [&](const device_state& state) {
-            const CUmemAllocationProp properties = page_properties(start.device, state);
-            CUmemGenericAllocationHandle pages{};
-            FERRY_TRY(FERRY_CU(cuMemCreate, &pages, bytes, &properties, 0));
-            // The mapping keeps the pages alive, so `unmap` needs no handle.
-            const auto drop = gsl::finally([&] { (void)api.cuMemRelease(pages); });
-            const CUdeviceptr address = address_of(start.address);
-            FERRY_TRY(FERRY_CU(cuMemMap, address, bytes, 0, pages, 0));
-            const CUmemAccessDesc access{properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-            const status result = FERRY_CU(cuMemSetAccess, address, bytes, &access, 1);
-            if (!result.ok()) (void)api.cuMemUnmap(address, bytes);
-            return result;
-        });
-    }
-
-    status unmap(place start, std::size_t bytes) noexcept override {
-        return beside_capture(
-            start.device, [&] { return FERRY_CU(cuMemUnmap, address_of(start.address), bytes); });
+        return gpu::locate(address, out);
     }
 
     status lock_pages(place start, std::size_t bytes) noexcept override {
-        return beside_capture(start.device, [&] {
+        return beside_capture(start.device, [&](const device_state& state) {
+            if (!state.shares_locked) return memory_ops::lock_pages(start, bytes);
             return FERRY_CU(cuMemHostRegister, start.address, bytes,
                             CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
         });
@@ -184,6 +89,94 @@ public:
             return tell(CU_MEM_ADVISE_UNSET_ACCESSED_BY, device);
         });
     }
+};
+
+#ifdef FERRY_BACKEND_HIP
+using platform_memory = basic_memory;
+#else
+CUmemAllocationProp page_properties(int device, const device_state& state) noexcept {
+    CUmemAllocationProp properties{};
+    properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
+    properties.location = device_location(device);
+    properties.allocFlags.gpuDirectRDMACapable = state.has_rdma_mappings ? 1 : 0; // as cudaMalloc
+    return properties;
+}
+
+/// With a pool and virtual memory.
+class platform_memory final : public basic_memory {
+public:
+    status pool_allocate(stream_handle s, std::size_t bytes, void*& out) noexcept override {
+        return with_pool(s.device, [&](CUmemoryPool pool) {
+            CUdeviceptr address{};
+            const status result =
+                FERRY_CU(cuMemAllocFromPoolAsync, &address, bytes, pool, native(s));
+            out = pointer_to(address);
+            return result;
+        });
+    }
+
+    status pool_free(stream_handle s, void* address) noexcept override {
+        return beside_capture(
+            s.device, [&] { return FERRY_CU(cuMemFreeAsync, address_of(address), native(s)); });
+    }
+
+    status pool_reserved(int device, std::size_t& bytes) noexcept override {
+        return with_pool(device, [&](CUmemoryPool pool) {
+            static_assert(sizeof bytes == sizeof(cuuint64_t));
+            return FERRY_CU(cuMemPoolGetAttribute, pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT,
+                            &bytes);
+        });
+    }
+
+    status pool_trim(int device) noexcept override {
+        return with_pool(device,
+                         [](CUmemoryPool pool) { return FERRY_CU(cuMemPoolTrimTo, pool, 0); });
+    }
+
+    status page_size(int device, std::size_t& bytes) noexcept override {
+        return beside_capture(device, [&](const device_state& state) {
+            if (!state.has_virtual_memory) return memory_ops::page_size(device, bytes);
+            const CUmemAllocationProp properties = page_properties(device, state);
+            return FERRY_CU(cuMemGetAllocationGranularity, &bytes, &properties,
+                            CU_MEM_ALLOC_GRANULARITY_RECOMMENDED);
+        });
+    }
+
+    status reserve_addresses(int device, std::size_t bytes, void*& out) noexcept override {
+        return beside_capture(device, [&] {
+            CUdeviceptr address{};
+            const status result = FERRY_CU(cuMemAddressReserve, &address, bytes, 0, 0, 0);
+            out = pointer_to(address);
+            return result;
+        });
+    }
+
+    status release_addresses(place start, std::size_t bytes) noexcept override {
+        return beside_capture(start.device, [&] {
+            return FERRY_CU(cuMemAddressFree, address_of(start.address), bytes);
+        });
+    }
+
+    status map(place start, std::size_t bytes) noexcept override {
+        return beside_capture(start.device, [&](const device_state& state) {
+            const CUmemAllocationProp properties = page_properties(start.device, state);
+            CUmemGenericAllocationHandle pages{};
+            FERRY_TRY(FERRY_CU(cuMemCreate, &pages, bytes, &properties, 0));
+            // The mapping keeps the pages alive, so `unmap` needs no handle.
+            const auto drop = gsl::finally([&] { (void)api.cuMemRelease(pages); });
+            const CUdeviceptr address = address_of(start.address);
+            FERRY_TRY(FERRY_CU(cuMemMap, address, bytes, 0, pages, 0));
+            const CUmemAccessDesc access{properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+            const status result = FERRY_CU(cuMemSetAccess, address, bytes, &access, 1);
+            if (!result.ok()) (void)api.cuMemUnmap(address, bytes);
+            return result;
+        });
+    }
+
+    status unmap(place start, std::size_t bytes) noexcept override {
+        return beside_capture(
+            start.device, [&] { return FERRY_CU(cuMemUnmap, address_of(start.address), bytes); });
+    }
 
 private:
     template <class Call> static status with_pool(int device, const Call& call) noexcept {
@@ -192,9 +185,10 @@ private:
         });
     }
 };
+#endif
 
 } // namespace
 
-std::unique_ptr<memory_ops> make_memory() { return std::make_unique<cuda_memory>(); }
+std::unique_ptr<memory_ops> make_memory() { return std::make_unique<platform_memory>(); }
 
 } // namespace ferry::detail::gpu

@@ -1,7 +1,5 @@
 #include "backend/cuda/devices.hpp"
 
-#include <nvtx3/nvToolsExt.h>
-
 namespace ferry::detail::gpu {
 namespace {
 
@@ -32,7 +30,8 @@ public:
     status create_stream(const stream_options& options, void*& out) noexcept override {
         return beside_capture(options.device, [&] {
             CUstream made = nullptr;
-            const unsigned flags = options.non_blocking ? CU_STREAM_NON_BLOCKING : CU_STREAM_DEFAULT;
+            const unsigned flags =
+                options.non_blocking ? CU_STREAM_NON_BLOCKING : CU_STREAM_DEFAULT;
             const status result =
                 FERRY_CU(cuStreamCreateWithPriority, &made, flags, options.priority);
             out = made;
@@ -54,8 +53,8 @@ public:
     }
 
     status enqueue(stream_handle s, callback function, void* argument) noexcept override {
-        return on_device(
-            s.device, [&] { return FERRY_CU(cuLaunchHostFunc, native(s), function, argument); });
+        return on_device(s.device,
+                         [&] { return FERRY_CU(cuLaunchHostFunc, native(s), function, argument); });
     }
 
     status create_event(int device, bool timed, void*& out) noexcept override {
@@ -137,7 +136,9 @@ public:
         });
     }
 
-    status on_graph_destroyed(stream_handle s, callback function, void* argument) noexcept override {
+#ifndef FERRY_BACKEND_HIP
+    status on_graph_destroyed(stream_handle s, callback function,
+                              void* argument) noexcept override {
         return beside_capture(s.device, [&]() -> status {
             CUstreamCaptureStatus state = CU_STREAM_CAPTURE_STATUS_NONE;
             CUgraph graph = nullptr;
@@ -155,6 +156,7 @@ public:
 
     void begin_range(const char* name) noexcept override { nvtxRangePushA(name); }
     void end_range() noexcept override { nvtxRangePop(); }
+#endif
 };
 
 } // namespace

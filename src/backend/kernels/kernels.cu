@@ -1,14 +1,15 @@
 #include "backend/kernels/kernels.hpp"
 
+#ifdef FERRY_BACKEND_HIP
+#include <hip/hip_runtime.h>
+#endif
+
 namespace ferry::detail::gpu {
 namespace {
 
 using word16 = uint4;
 
-struct offsets {
-    std::size_t dst = 0;
-    std::size_t src = 0;
-};
+using offsets = walk::offsets;
 
 __device__ std::size_t thread_number() {
     return std::size_t{blockIdx.x} * threads_per_block + threadIdx.x;
@@ -28,23 +29,9 @@ template <class Word> __device__ const Word& at(const std::byte* address) {
 template <class Byte> __device__ word16 gather_word(Byte byte_at) {
     unsigned parts[4] = {};
 #pragma unroll
-    for (unsigned i = 0; i < sizeof(word16); ++i) parts[i / 4] |= static_cast<unsigned>(byte_at(i)) << (i % 4 * 8);
+    for (unsigned i = 0; i < sizeof(word16); ++i)
+        parts[i / 4] |= static_cast<unsigned>(byte_at(i)) << (i % 4 * 8);
     return {parts[0], parts[1], parts[2], parts[3]};
-}
-
-__device__ offsets step(const walk& path, std::size_t number) {
-    offsets result;
-#pragma unroll
-    for (int axis = 0; axis < walk::max_axes; ++axis) {
-        const bool slowest = axis + 1 >= path.rank;
-        const std::size_t rest = slowest ? 0 : number / path.extents[axis];
-        const std::size_t index = number - rest * path.extents[axis];
-        result.dst += index * path.dst_strides[axis];
-        result.src += index * path.src_strides[axis];
-        if (slowest) break;
-        number = rest;
-    }
-    return result;
 }
 
 /// Neighbouring threads take neighbouring words, so whatever is contiguous is coalesced.
@@ -57,7 +44,7 @@ template <class Word> __global__ void copy_rows(const rows_arguments job) {
 #pragma unroll
         for (unsigned i = 0; i < words_per_thread; ++i) {
             if (first + i * threads_per_block >= job.words.count) break;
-            const offsets where = step(job.words, first + i * threads_per_block);
+            const offsets where = job.words.at(first + i * threads_per_block);
             words[i] = at<Word>(job.src + where.src);
             targets[i] = where.dst;
         }
@@ -81,12 +68,15 @@ template <class Word> __global__ void transpose(const transpose_arguments job) {
     const unsigned y = threadIdx.x / side;
 
     for (std::size_t n = blockIdx.x; n < per_plane * job.planes.count; n += gridDim.x) {
-        const offsets plane = step(job.planes, n / per_plane);
+        const offsets plane = job.planes.at(n / per_plane);
         const std::size_t top = n % per_plane % tiles_down * side;
         const std::size_t left = n % per_plane / tiles_down * side;
-        const std::byte* src = job.src + plane.src + (top + y) * job.src_pitch + (left + x) * sizeof(Word);
-        std::byte* dst = job.dst + plane.dst + (left + y) * job.dst_pitch + (top + x) * sizeof(Word);
-        const auto width = static_cast<unsigned>(job.across - left < side ? job.across - left : side);
+        const std::byte* src =
+            job.src + plane.src + (top + y) * job.src_pitch + (left + x) * sizeof(Word);
+        std::byte* dst =
+            job.dst + plane.dst + (left + y) * job.dst_pitch + (top + x) * sizeof(Word);
+        const auto width =
+            static_cast<unsigned>(job.across - left < side ? job.across - left : side);
         const auto height = static_cast<unsigned>(job.down - top < side ? job.down - top : side);
         Word words[side / lines_at_once] = {}; // so that all the loads are in flight together
 #pragma unroll
@@ -94,7 +84,8 @@ template <class Word> __global__ void transpose(const transpose_arguments job) {
             if (x < width && y + i < height) words[i / lines_at_once] = at<Word>(src);
         }
 #pragma unroll
-        for (unsigned i = 0; i < side; i += lines_at_once) tile[y + i][x] = words[i / lines_at_once];
+        for (unsigned i = 0; i < side; i += lines_at_once)
+            tile[y + i][x] = words[i / lines_at_once];
         __syncthreads();
 #pragma unroll
         for (unsigned i = 0; i < side; i += lines_at_once, dst += lines_at_once * job.dst_pitch) {
@@ -117,7 +108,7 @@ __device__ const std::byte* shared_pattern(const fill_arguments& job) {
 template <class Word> __global__ void fill_rows(const fill_arguments job) {
     const std::byte* pattern = shared_pattern(job);
     for (std::size_t n = thread_number(); n < job.words.count; n += thread_count()) {
-        const offsets where = step(job.words, n);
+        const offsets where = job.words.at(n);
         at<Word>(job.dst + where.dst) = at<Word>(pattern + where.src % job.period);
     }
 }
@@ -176,14 +167,17 @@ __device__ void write_words(std::byte* dst, const std::byte* src, unsigned bytes
 /// Every thread of the block must call this. Sides that are not aligned alike are joined in shared
 /// memory, so that both are still reached in whole words.
 __device__ void copy_piece(const piece part, std::byte* scratch) {
-    __shared__ word16 joints[threads_per_block / threads_per_piece][max_piece_bytes / sizeof(word16) + 1];
+    __shared__ word16
+        joints[threads_per_block / threads_per_piece][max_piece_bytes / sizeof(word16) + 1];
     std::byte* const dst = part.to(scratch);
     const std::byte* const src = part.from(scratch);
     const auto skew = reinterpret_cast<std::uintptr_t>(src) % sizeof(word16);
     const bool alike = skew == reinterpret_cast<std::uintptr_t>(dst) % sizeof(word16);
-    std::byte* const joint = reinterpret_cast<std::byte*>(joints[threadIdx.x / threads_per_piece]) + skew;
+    std::byte* const joint =
+        reinterpret_cast<std::byte*>(joints[threadIdx.x / threads_per_piece]) + skew;
 
-    write_words(alike ? dst : joint, src, part.bytes, [](const std::byte* p) { return at<word16>(p); });
+    write_words(alike ? dst : joint, src, part.bytes,
+                [](const std::byte* p) { return at<word16>(p); });
     __syncthreads();
     if (!alike) {
         write_words(dst, joint, part.bytes, [](const std::byte* p) {
@@ -193,16 +187,22 @@ __device__ void copy_piece(const piece part, std::byte* scratch) {
     __syncthreads();
 }
 
-template <class Pieces> __device__ void copy_pieces(const Pieces& pieces, std::size_t count, std::byte* scratch) {
+template <class Pieces>
+__device__ void copy_pieces(const Pieces& pieces, std::size_t count, std::byte* scratch) {
     constexpr unsigned per_block = threads_per_block / threads_per_piece;
-    for (std::size_t first = std::size_t{blockIdx.x} * per_block; first < count; first += std::size_t{gridDim.x} * per_block) {
+    for (std::size_t first = std::size_t{blockIdx.x} * per_block; first < count;
+         first += std::size_t{gridDim.x} * per_block) {
         const std::size_t n = first + threadIdx.x / threads_per_piece;
         copy_piece(n < count ? pieces[n] : piece{}, scratch);
     }
 }
 
-__global__ void copy_given_pieces(const pieces_arguments job) { copy_pieces(job.given, job.count, job.scratch); }
-__global__ void copy_table(const table_arguments job) { copy_pieces(job.table, job.count, job.scratch); }
+__global__ void copy_given_pieces(const pieces_arguments job) {
+    copy_pieces(job.given, job.count, job.scratch);
+}
+__global__ void copy_table(const table_arguments job) {
+    copy_pieces(job.table, job.count, job.scratch);
+}
 
 template <class Arguments> const void* symbol(void (*kernel)(Arguments)) noexcept {
     return reinterpret_cast<const void*>(kernel);

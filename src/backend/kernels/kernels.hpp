@@ -3,30 +3,10 @@
 // ferry's kernels as the host sees them: each takes one of the structures below.
 
 #include "backend/piece.hpp"
-
-#include <ferry/detail/region.hpp>
+#include "backend/walk.hpp"
 
 // NOLINTBEGIN(modernize-avoid-c-arrays): kernels cannot call std::array's members
 namespace ferry::detail::gpu {
-
-/// Turns a running number into an offset on each side. The fastest axis is first.
-struct walk {
-    static constexpr int max_axes = max_rank + 1; // the words of a row are an axis too
-
-    std::size_t count = 1;
-    int rank = 0;
-    std::size_t extents[max_axes] = {};
-    std::size_t dst_strides[max_axes] = {};
-    std::size_t src_strides[max_axes] = {};
-
-    void add_slower(std::size_t extent, std::size_t dst_stride, std::size_t src_stride) noexcept {
-        if (extent == 1) return;
-        count *= extent;
-        extents[rank] = extent;
-        dst_strides[rank] = dst_stride;
-        src_strides[rank++] = src_stride;
-    }
-};
 
 struct rows_arguments {
     std::byte* dst;
@@ -44,8 +24,6 @@ struct transpose_arguments {
     std::size_t src_pitch; ///< From one index of `down` to the next.
     walk planes;
 };
-
-inline constexpr std::size_t max_pattern_bytes = 256;
 
 /// The walk's source offset is the position in the row, and so in the repeated pattern.
 struct fill_arguments {

@@ -1,0 +1,26 @@
+# cmake -P check_layers.cmake
+# Fails if a layer includes one above it, or a file outside src/backend/ includes a vendor's header.
+
+cmake_minimum_required(VERSION 3.25)
+set(layers backend runtime memory transfer diagnostics api) # each may include those before it
+set(vendors "cuda|cub/|thrust/|nvtx|hip/|sycl/|omp\\.h")
+
+cmake_path(GET CMAKE_CURRENT_LIST_DIR PARENT_PATH root)
+file(GLOB_RECURSE files RELATIVE "${root}" "${root}/src/*.?pp" "${root}/src/*.cu" "${root}/include/*.hpp")
+foreach(file IN LISTS files)
+  set(own -1) # the public headers include no layer
+  if(file MATCHES "^src/([a-z]+)/")
+    list(FIND layers ${CMAKE_MATCH_1} own)
+  endif()
+  file(STRINGS "${root}/${file}" includes REGEX "^#include")
+  foreach(line IN LISTS includes)
+    if(line MATCHES "\"([a-z]+)/")
+      list(FIND layers ${CMAKE_MATCH_1} other)
+      if(other GREATER own OR other EQUAL -1)
+        message(SEND_ERROR "${file} reaches up through the layers: ${line}")
+      endif()
+    elseif(line MATCHES "<(${vendors})" AND NOT own EQUAL 0)
+      message(SEND_ERROR "${file} includes a vendor's header: ${line}")
+    endif()
+  endforeach()
+endforeach()

@@ -1,0 +1,7 @@
+# For the one Python file.
+name: ferry-python
+channels:
+  - conda-forge
+dependencies:
+  - ruff
+  - mypy

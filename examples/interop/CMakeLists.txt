@@ -1,0 +1,22 @@
+ferry_program(cccl cccl.cu)
+ferry_test(interop.cccl cuda cccl)
+
+if(TARGET CUDA::cublas)
+  ferry_program(cublas cublas.cpp)
+  target_link_libraries(cublas PRIVATE CUDA::cublas)
+  ferry_test(interop.cublas cuda cublas)
+else()
+  ferry_skipped_test(interop.cublas "it needs cuBLAS")
+endif()
+
+find_package(Python3 QUIET)
+if(dlpack_FOUND AND Python3_FOUND)
+  add_library(dlpack_bridge MODULE dlpack_bridge.cu)
+  target_link_libraries(dlpack_bridge PRIVATE ferry::core dlpack::dlpack)
+  ferry_portable(dlpack_bridge)
+  install(FILES dlpack_check.py DESTINATION . COMPONENT portable EXCLUDE_FROM_ALL)
+  ferry_test(interop.dlpack cuda Python3::Interpreter
+    "${CMAKE_CURRENT_SOURCE_DIR}/dlpack_check.py" $<TARGET_FILE:dlpack_bridge>)
+else()
+  ferry_skipped_test(interop.dlpack "it needs DLPack's header and Python")
+endif()

@@ -1,0 +1,34 @@
+#include <algorithm>
+#include <array>
+#include <cstdio>
+
+import ferry;
+
+void launch_double(ferry::device_view<int> values, const ferry::stream& s); // in kernel.cu
+
+namespace {
+
+struct buffer {
+    ferry::stream s;
+    ferry::pinned_span<int> host{1'000'000, s};
+    ferry::device_span<int> device{1'000'000, s};
+};
+
+} // namespace
+
+int main() {
+    if (!ferry::gpu_available()) ferry::use_backend("cpu");
+
+    constexpr int pieces = 4;
+    std::array<buffer, 2> buffers;
+    for (int piece = 0; piece < pieces + 2; ++piece) {
+        auto& [s, host, device] = buffers[piece % 2];
+        // This waits for its own buffer only. The other is still being worked on.
+        if (piece >= 2) std::printf("piece %d came back as %d\n", piece - 2, host[0]);
+        if (piece >= pieces) continue;
+        std::ranges::fill(host, piece);
+        ferry::copy(device, host, s);
+        launch_double(device.on(s), s);
+        ferry::copy(host, device, s);
+    }
+}

@@ -1,0 +1,172 @@
+// The calls that HIP spells differently from CUDA's driver API, or lacks.
+
+#include "backend/cuda/api.hpp"
+
+#include <array>
+#include <new>
+
+namespace ferry::detail::gpu {
+
+driver_api api;
+
+namespace {
+
+CUcontext context_of(int device) { return reinterpret_cast<CUcontext>(std::uintptr_t(device) + 1); }
+int device_in(CUcontext context) { return static_cast<int>(bits_of(context) - 1); }
+int device_in(CUmemLocation where) {
+    return where.type == CU_MEM_LOCATION_TYPE_HOST ? hipCpuDeviceId : where.id;
+}
+
+/// The devices to go back to. Scopes nest four deep at most.
+constinit thread_local std::array<int, 8> earlier_devices{};
+constinit thread_local std::size_t depth = 0;
+
+struct host_function {
+    void (*function)(void*);
+    void* argument;
+};
+
+} // namespace
+
+CUresult driver_api::cuCtxGetCurrent(CUcontext* out) {
+    int device = 0;
+    const CUresult result = hipGetDevice(&device);
+    *out = context_of(device);
+    return result;
+}
+
+CUresult driver_api::cuCtxPushCurrent(CUcontext context) {
+    CUresult result = hipGetDevice(&earlier_devices[depth]);
+    if (result == hipSuccess) result = cuCtxSetCurrent(context);
+    if (result == hipSuccess) ++depth;
+    return result;
+}
+
+CUresult driver_api::cuCtxPopCurrent(CUcontext*) { return hipSetDevice(earlier_devices[--depth]); }
+CUresult driver_api::cuCtxSetCurrent(CUcontext context) { return hipSetDevice(device_in(context)); }
+CUresult driver_api::cuCtxGetDevice(int* out) { return hipGetDevice(out); }
+
+CUresult driver_api::cuDevicePrimaryCtxRetain(CUcontext* out, int device) {
+    *out = context_of(device);
+    return hipSuccess;
+}
+
+/// HIP has no such id, so a hipDeviceReset goes unnoticed.
+CUresult driver_api::cuCtxGetId(CUcontext, unsigned long long* out) {
+    *out = 0;
+    return hipSuccess;
+}
+
+/// Nor has it this one. The largest value becomes `identity::id` 0, which is no id.
+CUresult driver_api::cuStreamGetId(CUstream, unsigned long long* out) {
+    *out = ~0ULL;
+    return hipSuccess;
+}
+
+CUresult driver_api::cuStreamGetCtx(CUstream s, CUcontext* out) {
+    const int device = hipGetStreamDeviceId(s);
+    *out = context_of(device);
+    return device >= 0 ? hipSuccess : hipErrorInvalidHandle;
+}
+
+/// HIP 5.2 declares hipLaunchHostFunc, but does not define it.
+CUresult driver_api::cuLaunchHostFunc(CUstream s, void (*function)(void*), void* argument) {
+    auto* const queued = new (std::nothrow) host_function{function, argument};
+    if (queued == nullptr) return hipErrorOutOfMemory;
+    const auto run = [](hipStream_t, hipError_t, void* self) {
+        const std::unique_ptr<host_function> mine(static_cast<host_function*>(self));
+        mine->function(mine->argument);
+    };
+    const CUresult result = hipStreamAddCallback(s, run, queued, 0);
+    if (result != hipSuccess) delete queued;
+    return result;
+}
+
+CUresult driver_api::cuLaunchKernel(CUfunction kernel, unsigned blocks, int, int, unsigned threads,
+                                    int, int, int, CUstream s, void** arguments, void**) {
+    return hipLaunchKernel(kernel, dim3(blocks), dim3(threads), arguments, 0, s);
+}
+
+CUresult driver_api::cuMemAdvise(CUdeviceptr p, std::size_t bytes, CUmem_advise what,
+                                 CUmemLocation about) {
+    return hipMemAdvise(p, bytes, what, device_in(about));
+}
+
+/// Only hipFree and hipHostFree are documented to wait for the device.
+CUresult driver_api::cuMemHostUnregister(void* p) {
+    const CUresult waited = hipDeviceSynchronize();
+    return waited == hipSuccess ? hipHostUnregister(p) : waited;
+}
+
+CUresult driver_api::cuMemPrefetchAsync(CUdeviceptr p, std::size_t bytes, CUmemLocation to, int,
+                                        CUstream s) {
+    return hipMemPrefetchAsync(p, bytes, device_in(to), s);
+}
+
+CUresult driver_api::cuMemcpy2DAsync(const CUDA_MEMCPY2D* job, CUstream s) {
+    return hipMemcpy2DAsync(job->dstDevice, job->dstPitch, job->srcDevice, job->srcPitch,
+                            job->WidthInBytes, job->Height, hipMemcpyDefault, s);
+}
+
+CUresult driver_api::cuMemcpy3DPeerAsync(const CUDA_MEMCPY2D* job, CUstream s) {
+    return cuMemcpy2DAsync(job, s);
+}
+
+CUresult driver_api::cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, std::size_t bytes,
+                                   CUstream s) {
+    return hipMemcpyAsync(dst, src, bytes, hipMemcpyDefault, s);
+}
+
+CUresult driver_api::cuMemcpyPeerAsync(CUdeviceptr dst, CUcontext to, CUdeviceptr src,
+                                       CUcontext from, std::size_t bytes, CUstream s) {
+    return hipMemcpyPeerAsync(dst, device_in(to), src, device_in(from), bytes, s);
+}
+
+status load_api() noexcept { return {}; } // the runtime is linked
+
+status find_kernel(const void* symbol, CUfunction& out) noexcept {
+    hipFuncAttributes attributes{};
+    out = symbol;
+    return translate(hipFuncGetAttributes(&attributes, symbol), "loading ferry's kernels");
+}
+
+status locate(const void* address, location& out) noexcept {
+    hipPointerAttribute_t facts{};
+    const CUresult result = hipPointerGetAttributes(&facts, address);
+    out = {};
+    // Before HIP 6 an unknown address is an error; from then on it has no device pointer.
+    if (result == hipErrorInvalidValue) (void)hipGetLastError();
+    if (result == hipErrorInvalidValue || (result == hipSuccess && facts.devicePointer == nullptr))
+        return {};
+    FERRY_TRY(translate(result, "hipPointerGetAttributes"));
+#if HIP_VERSION_MAJOR >= 6
+    const bool on_host = facts.type == hipMemoryTypeHost;
+#else
+    const bool on_host = facts.memoryType == hipMemoryTypeHost;
+#endif
+    out.where = facts.isManaged != 0 ? space::managed : on_host ? space::pinned : space::device;
+    out.device = facts.device < 0 ? 0 : facts.device;
+    return {};
+}
+
+status failure(CUresult result, const char* call) noexcept {
+    (void)hipGetLastError(); // the failure is ferry's to report
+    const auto as = [&](outcome code) { return status{code, call, hipGetErrorString(result)}; };
+    switch (result) {
+    case hipErrorOutOfMemory: return as(outcome::out_of_memory);
+    case hipErrorNotSupported: return as(outcome::unsupported);
+    case hipErrorNoDevice:
+    case hipErrorInsufficientDriver: return as(outcome::no_device);
+    case hipErrorECCNotCorrectable:
+    case hipErrorIllegalAddress:
+    case hipErrorLaunchTimeOut:
+    case hipErrorAssert:
+    case hipErrorLaunchFailure: return as(outcome::device_fault);
+    default:
+        const bool about_capture = result >= hipErrorStreamCaptureUnsupported &&
+                                   result <= hipErrorStreamCaptureWrongThread;
+        return as(about_capture ? outcome::capture : outcome::failed);
+    }
+}
+
+} // namespace ferry::detail::gpu

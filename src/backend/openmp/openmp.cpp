@@ -1,0 +1,195 @@
+// The openmp back end: OpenMP's device memory routines, run on the cpu back end's thread streams.
+// It needs no kernel, so it works wherever those routines do. With no offload device, OpenMP's
+// device 0 is the host itself.
+
+#include "backend/address_book.hpp"
+#include "backend/cpu/thread_streams.hpp"
+#include "backend/guarded.hpp"
+
+#include <omp.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <vector>
+
+namespace ferry::detail {
+namespace {
+
+/// Handing a shorter copy to an idle stream's thread would cost over a twentieth of its time.
+constexpr std::size_t inline_bytes = 64 * MiB;
+/// A fill is a repeated copy of this much of the pattern.
+constexpr std::size_t fill_stamp_bytes = MiB;
+
+bool is_host(int device) { return device == omp_get_initial_device(); }
+int device_of(space where, int device) {
+    return where == space::device ? device : omp_get_initial_device();
+}
+
+class openmp_memory final : public memory_ops {
+public:
+    explicit openmp_memory(thread_streams& streams) : streams_(streams) {}
+
+    /// OpenMP cannot say how much memory a device has, so a real one has no limit here.
+    status capacity(int device, std::size_t& bytes) noexcept override {
+        bytes = is_host(device) ? static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * getpagesize())
+                                : 1024 * GiB;
+        return {};
+    }
+
+    status allocate(space where, int device, std::size_t bytes, void*& out) noexcept override {
+        if (where == space::managed && !is_host(device)) return unsupported("managed memory");
+        // OpenMP promises no alignment.
+        void* const raw = omp_target_alloc(bytes + backend_alignment, device_of(where, device));
+        if (raw == nullptr) return {outcome::out_of_memory, "omp_target_alloc", "out of memory"};
+        std::byte* const start = static_cast<std::byte*>(raw) + -bits_of(raw) % backend_alignment;
+        out = start;
+        return guarded("allocate", [&] {
+            book_.add({start, where, device}, bytes);
+            const std::scoped_lock held(mutex_);
+            raw_.emplace(start, raw);
+        });
+    }
+
+    status free(place memory) noexcept override {
+        FERRY_TRY(streams_.quiesce(memory.device));
+        book_.remove(memory.address);
+        const std::scoped_lock held(mutex_);
+        omp_target_free(raw_.extract(memory.address).mapped(),
+                        device_of(memory.where, memory.device));
+        return {};
+    }
+
+    status locate(const void* address, location& out) noexcept override {
+        out = book_.find(address);
+        return {};
+    }
+
+    [[nodiscard]] int device_at(const std::byte* address) const {
+        const location found = book_.find(address);
+        return device_of(found.where, found.device);
+    }
+
+private:
+    thread_streams& streams_;
+    address_book book_;
+    std::mutex mutex_;
+    std::map<const std::byte*, void*> raw_;
+};
+
+/// A copy between two of OpenMP's devices. Gives OpenMP's result: 0 for success.
+struct transfer {
+    std::byte* dst;
+    const std::byte* src;
+    int dst_device;
+    int src_device;
+    shape rows;
+
+    int operator()() const {
+        const axis inner = rows.flat() ? axis{} : rows.axes().back();
+        const bool as_rectangles = std::min(inner.dst_stride, inner.src_stride) >= rows.width;
+        const std::array volume{inner.extent, rows.width};
+        const std::array<std::size_t, 2> corner{};
+        const std::array dst_dimensions{inner.extent, inner.dst_stride};
+        const std::array src_dimensions{inner.extent, inner.src_stride};
+        int result = 0;
+        for_each_offset(rows.axes().first(rows.rank - (as_rectangles ? 1 : 0)),
+                        [&](std::size_t to, std::size_t from) {
+                            result |= as_rectangles
+                                          ? omp_target_memcpy_rect(
+                                                dst + to, src + from, 1, 2, volume.data(),
+                                                corner.data(), corner.data(), dst_dimensions.data(),
+                                                src_dimensions.data(), dst_device, src_device)
+                                          : omp_target_memcpy(dst, src, rows.width, to, from,
+                                                              dst_device, src_device);
+                        });
+        return result;
+    }
+};
+
+class openmp_copies final : public copy_ops {
+public:
+    openmp_copies(thread_streams& streams, const openmp_memory& memory)
+        : streams_(streams), memory_(memory) {}
+
+    status copy(copy_kind /*kind*/, place dst, place src, std::size_t bytes,
+                stream_handle s) noexcept override {
+        const transfer work{dst.address, src.address, device_of(dst.where, dst.device),
+                            device_of(src.where, src.device), shape(bytes)};
+        bool now = src.where == space::host; // it must have been read on return
+        if (now) {
+            FERRY_TRY(streams_.synchronize_stream(s));
+        } else if (bytes <= inline_bytes) {
+            FERRY_TRY(streams_.query_stream(s, now));
+        }
+        if (!now) return later(s, [&] { return work; });
+        return work() == 0 ? status{}
+                           : status{outcome::failed, "omp_target_memcpy", "OpenMP refused"};
+    }
+
+    status copy_strided(std::byte* dst, const std::byte* src, const shape& rows,
+                        stream_handle s) noexcept override {
+        return later(s, [&] {
+            return transfer{dst, src, memory_.device_at(dst), memory_.device_at(src), rows};
+        });
+    }
+
+    status fill(place dst, const shape& rows, std::span<const std::byte> pattern,
+                stream_handle s) noexcept override {
+        return later(s, [&] {
+            std::vector<std::byte> stamp(
+                std::min(rows.width, round_up(fill_stamp_bytes, pattern.size())));
+            fill_rows(stamp.data(), shape(stamp.size()), pattern);
+            return [dst, rows, stamp = std::move(stamp)] {
+                int result = 0;
+                for_each_offset(rows.axes(), [&](std::size_t row, std::size_t) {
+                    for (std::size_t done = 0; done < rows.width; done += stamp.size()) {
+                        result |= omp_target_memcpy(dst.address, stamp.data(),
+                                                    std::min(stamp.size(), rows.width - done),
+                                                    row + done, 0, device_of(dst.where, dst.device),
+                                                    omp_get_initial_device());
+                    }
+                });
+                return result;
+            };
+        });
+    }
+
+private:
+    /// Queues the work that `prepare` returns. If that fails when it runs, the device has faulted.
+    template <class Prepare> status later(stream_handle s, const Prepare& prepare) noexcept {
+        return guarded("submit", [&] {
+            return streams_.submit(s, [this, work = prepare()] {
+                if (work() != 0)
+                    streams_.fault(
+                        {outcome::device_fault, "omp_target_memcpy", "a queued copy failed"});
+            });
+        });
+    }
+
+    thread_streams& streams_;
+    const openmp_memory& memory_;
+};
+
+} // namespace
+
+constinit const std::string_view gpu_backend_name = "openmp";
+
+status open_gpu(backend& out) {
+    const int devices = std::max(omp_get_num_devices(), 1);
+    auto streams = make_thread_streams(devices, [] {
+        return std::min(omp_get_default_device(), std::max(omp_get_num_devices() - 1, 0));
+    });
+    auto memory = std::make_unique<openmp_memory>(*streams);
+    auto copies = std::make_unique<openmp_copies>(*streams, *memory);
+    out = {.name = gpu_backend_name,
+           .device_count = devices,
+           .emulated = true,
+           .no_bus = is_host(0),
+           .memory = std::move(memory),
+           .streams = std::move(streams),
+           .copies = std::move(copies)};
+    return {};
+}
+
+} // namespace ferry::detail

@@ -1,0 +1,92 @@
+#pragma once
+
+#include "backend/backend.hpp"
+
+#include <sycl/sycl.hpp>
+
+#include <list>
+#include <mutex>
+#include <optional>
+
+namespace ferry::detail::on_sycl {
+
+/// The devices of one platform, in its default context, and the in-order queues on them.
+///
+/// SYCL has no default stream. Here it is a queue that the host orders: work on it waits for the
+/// device's blocking queues first, and is done before the call returns.
+class queues {
+public:
+    explicit queues(const sycl::device& best);
+
+    [[nodiscard]] const sycl::context& context() const noexcept { return context_; }
+    [[nodiscard]] const std::vector<sycl::device>& devices() const noexcept { return devices_; }
+    [[nodiscard]] const sycl::device& device(int number) const {
+        return devices_[static_cast<std::size_t>(number)];
+    }
+    [[nodiscard]] int number_of(const sycl::device& device) const;
+
+    sycl::queue* create(const stream_options& options);
+    void destroy(const sycl::queue* handle);
+    /// Remembers a user's queue, so that `wait_for_all` covers it.
+    stream_ops::identity adopt(sycl::queue* handle);
+
+    /// Calls `submit(queue)`, which queues work and gives its event.
+    template <class Submit> sycl::event run(stream_handle s, const Submit& submit) {
+        if (s.native != nullptr) return submit(*static_cast<sycl::queue*>(s.native));
+        wait_for(s);
+        sycl::event done = submit(defaults_[static_cast<std::size_t>(s.device)]);
+        done.wait_and_throw();
+        return done;
+    }
+
+    void wait_for(stream_handle s);
+    [[nodiscard]] bool idle(stream_handle s);
+    void wait_for_all();
+
+    /// Throws if queued work has failed.
+    void check_faults() const;
+
+private:
+    struct known_queue {
+        sycl::queue queue;
+        const sycl::queue* handle; ///< The user's, or `&queue`; null once destroyed.
+        std::uint64_t id;
+        int device;
+        bool blocking;
+    };
+
+    sycl::queue make_queue(int number);
+    /// The queues that a default stream, or with none any device, has to wait for.
+    std::vector<sycl::queue> before(std::optional<int> default_of);
+    void forget_finished();
+
+    sycl::context context_;
+    std::vector<sycl::device> devices_;
+    std::vector<sycl::queue> defaults_;
+    std::atomic<bool> faulted_ = false;
+
+    std::mutex mutex_;
+    std::list<known_queue> known_;
+    std::uint64_t ids_ = 0;
+};
+
+struct device_faulted {};
+
+/// Turns the exception being handled into a status.
+status current_failure(const char* call) noexcept;
+
+/// Runs SYCL calls, which report by throwing.
+template <class Action> status attempt(const char* call, const Action& action) noexcept {
+    try {
+        action();
+        return {};
+    } catch (...) {
+        return current_failure(call);
+    }
+}
+
+std::unique_ptr<stream_ops> make_streams(queues& all);
+std::unique_ptr<memory_ops> make_memory(queues& all);
+std::unique_ptr<copy_ops> make_copies(queues& all);
+
+} // namespace ferry::detail::on_sycl

@@ -1,0 +1,35 @@
+# Compiles the code in the manual and the lessons. A block that begins with #include or import is a
+# file by itself; any other is the body of a function that can use the names in context.hpp.
+
+file(GLOB pages CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/*.md" "${PROJECT_SOURCE_DIR}/docs/*.md"
+  "${PROJECT_SOURCE_DIR}/examples/lessons/*/README.md")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
+
+set(number 0)
+set(files "")
+set(bodies_cpp "#include \"context.hpp\"\n")
+set(bodies_cuda "${bodies_cpp}")
+foreach(page IN LISTS pages)
+  file(READ "${page}" rest)
+  while(rest MATCHES "```(cpp|cuda)\n([^`]*)```(.*)")
+    set(language ${CMAKE_MATCH_1})
+    set(code "${CMAKE_MATCH_2}")
+    set(rest "${CMAKE_MATCH_3}")
+    math(EXPR number "${number} + 1")
+    if(code MATCHES "^(#include|import) ")
+      string(REPLACE cuda cu file "whole_${number}.${language}")
+      file(GENERATE OUTPUT ${file} CONTENT "${code}")
+      list(APPEND files "${CMAKE_CURRENT_BINARY_DIR}/${file}")
+    else()
+      string(APPEND bodies_${language} "// ${page}\nvoid snippet_${number}() {\n${code}}\n")
+    endif()
+  endwhile()
+endforeach()
+file(GENERATE OUTPUT bodies.cpp CONTENT "${bodies_cpp}")
+file(GENERATE OUTPUT bodies.cu CONTENT "${bodies_cuda}")
+
+add_library(snippets OBJECT ${files} "${CMAKE_CURRENT_BINARY_DIR}/bodies.cpp" "${CMAKE_CURRENT_BINARY_DIR}/bodies.cu")
+target_include_directories(snippets PRIVATE .)
+target_link_libraries(snippets PRIVATE ferry::ferry CUDA::cudart_static dlpack::dlpack)
+target_compile_options(snippets PRIVATE -w)
+set_target_properties(snippets PROPERTIES CUDA_ARCHITECTURES 90 EXPORT_COMPILE_COMMANDS OFF)

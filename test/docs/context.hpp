@@ -1,0 +1,21 @@
+#pragma once
+
+// What the manual's snippets take for granted.
+
+#include <cuda_runtime_api.h>
+
+#include <cstdio>
+#include <vector>
+
+#ifdef __CUDACC__
+__global__ void kernel(int* values, int n);
+extern cudaStream_t stream;
+#else
+import ferry;
+
+extern std::size_t n, nx, ny, nz;
+extern std::vector<float> v;
+extern ferry::device_span<float> d;
+extern ferry::stream s, other;
+void launch_scale(ferry::device_view<float> values, const ferry::stream& on);
+#endif
