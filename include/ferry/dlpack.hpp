@@ -75,7 +75,7 @@ inline region imported_region(const DLManagedTensorVersioned* given, DLDataType 
                 t.device.device_type == kDLCUDAHost,
             "the tensor is not in host memory.");
 
-    const std::size_t size = type.bits / 8U * type.lanes;
+    const std::size_t size = type.bits / std::size_t{8} * type.lanes;
     region result{static_cast<const char*>(t.data) + t.byte_offset,
                   nullptr,
                   where,
@@ -109,7 +109,8 @@ template <detail::owner Owner>
     const detail::region whole = detail::region_of(owner);
     const DLDeviceType type = detail::dlpack_device(whole.where, site);
     const int device = detail::hand_over(whole, consumer, site);
-    std::unique_ptr<detail::exported<Owner>> held(new detail::exported<Owner>{std::move(owner)});
+    std::unique_ptr<detail::exported<Owner>> held(
+        new detail::exported<Owner>{std::forward<Owner>(owner)});
     for (int axis = 0; axis < whole.rank; ++axis) {
         held->shape[axis] = static_cast<std::int64_t>(whole.extents[axis]);
         held->strides[axis] = static_cast<std::int64_t>(whole.strides[axis] / whole.element_size);

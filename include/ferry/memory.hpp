@@ -31,7 +31,7 @@ template <mdspan_like R> auto view_of(R& r) {
     constexpr int rank = R::rank();
     std::size_t extents[rank];
     std::size_t strides[rank];
-    for (std::size_t axis = 0; axis < rank; ++axis) {
+    for (std::size_t axis = 0; axis < R::rank(); ++axis) {
         extents[axis] = static_cast<std::size_t>(r.extent(axis));
         strides[axis] = static_cast<std::size_t>(r.stride(axis)) * sizeof(T);
     }

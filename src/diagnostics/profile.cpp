@@ -88,7 +88,7 @@ public:
                                                       "bytes", "time ms", "GB/s", "blocked ms");
         std::string tips;
         for (const auto& [key, sum] : rows) {
-            const std::string site = text(call_site{{}, key.file.data(), key.line});
+            const std::string site = text(call_site{{}, std::string(key.file).c_str(), key.line});
             const bool has_rate = sum.bytes != 0 && key.kind != "allocate" && sum.time > seconds{};
             result += line(site, key.call, key.kind, key.route, sum.count, in_bytes{sum.bytes},
                            sum.time.count() * 1e3,

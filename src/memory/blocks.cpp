@@ -61,7 +61,8 @@ bool seal_for_anyone(block& memory) {
         if (own.capturing() || !own.idle()) memory.uses.note(own, own.now());
     }
     memory.home.reset();
-    return memory.uses.seal(nullptr);
+    const bool scratch = memory.bytes == 0;
+    return memory.uses.seal(nullptr, !scratch);
 }
 
 void retire_lent(block& memory) {
@@ -108,7 +109,10 @@ void retire(block_ptr memory) noexcept {
 /// For the owner, and for the graph if there is one. The last of them retires the block.
 void let_go(block* memory) noexcept {
     if (memory->shared_with_graph && memory->graphs-- != 0) return;
-    if (memory->where() == space::host && !memory->home) return retire(block_ptr(memory));
+    // Plain memory needs no driver, but the quarantine may free other blocks to make room for it.
+    if (memory->where() == space::host && (driver_lost_to_fork() || !current_settings().check)) {
+        return retire(block_ptr(memory));
+    }
     clean_up([memory] { retire(block_ptr(memory)); });
 }
 

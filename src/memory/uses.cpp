@@ -95,14 +95,14 @@ void use_list::await_and_close() {
     set_busy(std::ranges::any_of(uses_, busy));
 }
 
-bool use_list::seal_each(const timeline* ordered) {
+bool use_list::seal_each(const timeline* ordered, bool anchor) {
     if (birth_.at != 0 && birth_.line.get() != ordered) note(*birth_.line, birth_.at);
     birth_.at = 0;
     std::erase_if(uses_, [&](const use& u) { return u.line.get() == ordered; });
     for (use& u : uses_) {
         u.queued = u.until(scope::for_life);
+        if (anchor) u.line->anchor(u.queued);
         u.open = u.declared = false;
-        u.line->anchor(u.queued);
     }
     std::erase_if(uses_, [](const use& u) { return u.line->known_done(u.queued); });
     return !uses_.empty();

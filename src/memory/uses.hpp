@@ -41,9 +41,10 @@ public:
 
     /// For a block that its owner has dropped: fixes each use at this point, and forgets those on
     /// `ordered`. True if any may still be running. Only with no other thread near.
-    bool seal(const timeline* ordered) {
+    /// Without `anchor` it records no event, and the uses may seem to end later than they do.
+    bool seal(const timeline* ordered, bool anchor = true) {
         const bool only_born = uses_.empty() && (birth_.at == 0 || birth_.line.get() == ordered);
-        return !only_born && seal_each(ordered);
+        return !only_born && seal_each(ordered, anchor);
     }
     /// After `seal`: whether all have finished by now.
     [[nodiscard]] bool finished();
@@ -61,7 +62,7 @@ private:
         [[nodiscard]] ticket until(scope which) const;
     };
 
-    bool seal_each(const timeline* ordered);
+    bool seal_each(const timeline* ordered, bool anchor);
     use& entry_for(timeline& line);
     void set_busy(bool value) noexcept {
         std::atomic_ref(busy_).store(value, std::memory_order_release);

@@ -9,7 +9,7 @@ std::ostream& operator<<(std::ostream& out, in_bytes size) {
     constexpr std::array units{" B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB"};
     auto amount = static_cast<double>(size.value);
     const auto* unit = units.begin();
-    for (; amount >= 1024; amount /= 1024) ++unit;
+    for (std::size_t left = size.value; left >= 1024; left /= 1024, ++unit) amount /= 1024;
     return out << text(std::fixed, std::setprecision(unit == units.begin() ? 0 : 1), amount, *unit);
 }
 

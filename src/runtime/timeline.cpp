@@ -7,9 +7,6 @@
 namespace ferry::detail {
 namespace {
 
-/// A stream that nobody waits for asks the driver how far it is once in so many events.
-constexpr std::size_t sweep_interval = 64;
-
 constinit std::atomic<std::uint64_t> timelines_made = 0;
 
 } // namespace
@@ -20,8 +17,7 @@ void quiesce(int device) {
 }
 
 timeline::timeline(stream_handle handle, origin from, bool non_blocking)
-    : handle_(handle), origin_(from), non_blocking_(non_blocking), id_(++timelines_made),
-      next_sweep_(sweep_interval) {}
+    : handle_(handle), origin_(from), non_blocking_(non_blocking), id_(++timelines_made) {}
 
 timeline::~timeline() {
     quietly([&] {

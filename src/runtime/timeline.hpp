@@ -67,6 +67,9 @@ public:
     [[nodiscard]] bool closed() const noexcept { return farewell_.load() != 0; }
 
 private:
+    /// A stream that nobody waits for asks the driver how far it is once in so many events.
+    static constexpr std::size_t sweep_interval = 64;
+
     using event_ptr = std::shared_ptr<native_event>;
     struct marker {
         ticket covers;
@@ -91,7 +94,7 @@ private:
     mutable spin_lock mutex_;
     std::deque<marker> markers_;
     std::vector<event_ptr> spare_;
-    std::size_t next_sweep_;
+    std::size_t next_sweep_ = sweep_interval;
 };
 
 /// A ticket with its stream.

@@ -13,8 +13,9 @@ namespace {
 constexpr std::size_t most_plain_bytes = 256 * KiB;
 constexpr std::size_t most_kernel_bytes = 2 * MiB;
 constexpr std::size_t most_listed_bytes = GiB;
-/// An entry with more rows is faster in the strided kernel.
+/// An entry with more rows is faster in the strided kernel, unless each fills a warp.
 constexpr std::size_t most_rows = 128;
+constexpr std::size_t warp_row_bytes = 512;
 /// Over the bus, the copy engines start sooner than a kernel and then take 0.5 to 1.5 us an entry.
 constexpr std::size_t few_entries = 12;
 constexpr std::size_t long_entry_bytes = 256 * KiB;
@@ -29,7 +30,8 @@ company company_for(const job& work, int device, std::size_t entries, bool may_l
     const auto on_host = [](const operand& o) { return o.plain() || o.at.where == space::pinned; };
     const std::size_t bytes = work.rows.bytes();
     const bool plain = work.dst.plain() || work.src.plain();
-    if (elsewhere(work.dst) || elsewhere(work.src) || work.rows.rows() > most_rows ||
+    if (elsewhere(work.dst) || elsewhere(work.src) ||
+        (work.rows.rows() > most_rows && work.rows.width < warp_row_bytes) ||
         (plain && (bytes > most_plain_bytes || (on_host(work.dst) && on_host(work.src))))) {
         return company::alone;
     }

@@ -147,9 +147,8 @@ void batch_state::run_round(const prepared& ready, const batch_plan::round& part
     };
     if (part.scratch_bytes == 0) return queue(nullptr);
 
-    const owned_block scratch = insist(space::pinned, line.device(), part.scratch_bytes, [&] {
-        return try_allocate_scratch(space::pinned, line.device(), part.scratch_bytes);
-    });
+    const owned_block scratch = insist(space::pinned, line.device(), part.scratch_bytes,
+                                       [&] { return order.take_scratch(part.scratch_bytes); });
     std::byte* const base = scratch->data;
     for_each_parcel(part.packs, part.scratch_bytes,
                     [&](const parcel& p) { std::memcpy(base + p.offset, p.plain, p.bytes); });

@@ -9,6 +9,8 @@
 #include "transfer/on_host.hpp"
 #include "transfer/staging.hpp"
 
+#include <algorithm>
+
 namespace ferry::detail {
 namespace {
 
@@ -46,12 +48,12 @@ void carry_out(const job& work, submission& order, std::optional<route> forced) 
     if (at.dst == space::pinned && at.src == space::pinned) {
         at.may_wait = work.must_complete() || order.may_wait();
     }
-    route way = choose_route(at, work.rows);
-    if (way == route::staged) { // only now is it worth a system call to ask
-        at.one_core = usable_cores() == 1;
-        way = choose_route(at, work.rows);
-    }
-    const route taken = take(forced.value_or(way), work, order);
+    // Asking costs a system call, which only a long copy can afford.
+    const bool long_on_host =
+        threads_wanted(work.rows) > 1 &&
+        (std::min(at.dst, at.src) == space::host || std::max(at.dst, at.src) == space::pinned);
+    at.one_core = long_on_host && usable_cores() == 1;
+    const route taken = take(forced ? *forced : choose_route(at, work.rows), work, order);
     order.finish(name_of(work.kind), name_of(taken), work.rows.bytes());
 }
 

@@ -64,7 +64,12 @@ operand resolve(const region& r, std::string_view role) {
     }
 
     const std::size_t bytes = reach(rows_of(r));
-    block* const found = index::find(start);
+    block* found = index::find(start);
+    // A view of a whole arena may begin in a part that was carved from it.
+    if (found != nullptr && found->from == supplier::lender && !result.plain() &&
+        start + bytes > found->data + found->bytes) {
+        found = index::find_own(start);
+    }
     if (bytes == 0) {
         // An empty view at the end of one block may point at the start of another.
         if (result.owner == nullptr && found != nullptr && found->live()) result.owner = found;

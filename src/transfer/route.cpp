@@ -43,8 +43,10 @@ constexpr std::size_t min_part_bytes = 32 * KiB;
 constexpr std::size_t chunks_wanted = 8;
 /// A smaller chunk costs more in overhead on the bus than it wins in overlap.
 constexpr std::size_t min_chunk_bytes = 256 * KiB;
-/// The bus is at its limit from here.
+/// The bus is at its limit from here, but only a long copy repays waiting for so large a first
+/// chunk.
 constexpr std::size_t max_chunk_bytes = 4 * MiB;
+constexpr std::size_t long_copy_bytes = 256 * MiB;
 /// So that all threads can work on one chunk.
 constexpr std::size_t max_staged_part_bytes = 64 * KiB;
 /// The bus is slow to reach lines in a core's own cache, but demoting them halves that core's
@@ -57,6 +59,14 @@ constexpr std::size_t spare_share_bytes = 6 * MiB;
 bool on_host(space where) { return where == space::host || where == space::pinned; }
 
 std::size_t effort(const shape& rows) { return rows.rows() * std::max(rows.width, row_cost_bytes); }
+
+route within_host(const situation& at, const shape& rows) {
+    const int pinned_sides = (at.dst == space::pinned ? 1 : 0) + (at.src == space::pinned ? 1 : 0);
+    if (pinned_sides == 2 && !at.may_wait) return route::kernel; // the driver's copy would wait
+    const bool driver_wins =
+        at.one_core && pinned_sides != 0 && rows.flat() && !at.partly_locked && !at.no_bus;
+    return driver_wins ? route::driver : route::host;
+}
 
 route for_pageable(const situation& at, const shape& rows) {
     if (at.partly_locked) return route::staged;
@@ -88,9 +98,7 @@ std::string_view name_of(route way) noexcept {
 route choose_route(const situation& at, const shape& rows) noexcept {
     if (rows.width == 0) return route::none;
     const bool pageable = at.dst == space::host || at.src == space::host;
-    // The driver's copy from pinned to pinned would wait for the stream.
-    if (on_host(at.dst) && on_host(at.src))
-        return pageable || at.may_wait ? route::host : route::kernel;
+    if (on_host(at.dst) && on_host(at.src)) return within_host(at, rows);
     if (pageable) return for_pageable(at, rows);
     if (rows.flat() || at.two_devices) return route::driver;
     const bool over_bus = at.dst == space::pinned || at.src == space::pinned;
@@ -107,8 +115,9 @@ std::size_t part_bytes(const shape& rows, unsigned threads, std::size_t most) no
 
 staging_cut staging_plan(const shape& rows, unsigned threads) noexcept {
     const std::size_t bytes = rows.bytes();
+    const std::size_t most = bytes < long_copy_bytes ? max_chunk_bytes / 2 : max_chunk_bytes;
     const std::size_t chunk =
-        std::clamp(std::bit_floor(bytes / chunks_wanted), min_chunk_bytes, max_chunk_bytes);
+        std::clamp(std::bit_floor(bytes / chunks_wanted), min_chunk_bytes, most);
     const std::size_t part = part_bytes(rows, threads, max_staged_part_bytes);
     const std::size_t share = threads >= spare_threads ? spare_share_bytes : cached_share_bytes;
     return {chunk, part, ceil_div(std::min(chunk, bytes), part),

@@ -75,7 +75,7 @@ public:
         const auto dismiss = gsl::finally([this] { over_ = true; });
         const bool upload = work_.src.pageable();
         const std::size_t total = chunks_.size();
-        std::array<std::optional<native_event>, max_slots> events;
+        std::array<std::unique_ptr<native_event>, max_slots> events;
         // How many chunks have been queued, have crossed the bus, and are finished on the host.
         for (std::size_t queued = 0, crossed = 0, copied = 0; crossed < total || copied < total;) {
             const std::size_t open = upload ? std::min(crossed + slots_, total) : crossed;
@@ -83,8 +83,8 @@ public:
             if (parts_done_[copied % slots_] >= (copied / slots_ + 1) * cut_.parts) {
                 ++copied;
             } else if (queued < (upload ? copied : std::min(copied + slots_, total))) {
-                std::optional<native_event>& event = events[queued % slots_];
-                if (!event) event.emplace(stream_.device);
+                std::unique_ptr<native_event>& event = events[queued % slots_];
+                if (!event) event = std::make_unique<native_event>(stream_.device);
                 chunk_at(queued++).queue(stream_);
                 event->record(stream_);
             } else if (crossed < queued && events[crossed % slots_]->done()) {
@@ -164,7 +164,7 @@ bool copy_staged(const job& work, submission& order) {
 
 bool copy_packed(const job& work, submission& order) {
     const stream_handle s = order.line().handle();
-    const owned_block buffer = try_allocate_scratch(space::pinned, s.device, work.rows.bytes());
+    const owned_block buffer = order.take_scratch(work.rows.bytes());
     if (!buffer) return false;
     const chunk all{work, {0, 0, in_host_order(work)}, buffer->base};
     if (work.src.pageable()) {

@@ -106,6 +106,12 @@ bool submission::may_wait() {
     return stream_ == nullptr || drained_;
 }
 
+owned_block submission::take_scratch(std::size_t bytes) {
+    // Learning that the stream is idle frees the last call's block, and costs less than an event.
+    if (!drained_) drained_ = line_->idle();
+    return try_allocate_scratch(space::pinned, line_->device(), bytes);
+}
+
 void submission::drain() {
     if (!drained_) line_->synchronize();
     drained_ = true;

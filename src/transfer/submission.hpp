@@ -1,5 +1,6 @@
 #pragma once
 
+#include "memory/blocks.hpp"
 #include "transfer/operand.hpp"
 
 #include <span>
@@ -36,12 +37,15 @@ public:
         must_complete_ = must_complete_ || must_complete;
     }
 
+    /// A pinned block from the cache; null if the memory is refused.
+    [[nodiscard]] owned_block take_scratch(std::size_t bytes);
+
     /// Runs `queue`, whose work uses one of ferry's scratch blocks, and keeps that block from
     /// reuse.
     template <class Queue> void queueing_through(block& scratch, const Queue& queue) {
         queueing_or_abandon([&] {
             queue();
-            scratch.uses.note(*line_, line_->mark());
+            scratch.uses.note(*line_, line_->is_raw() ? line_->mark() : line_->now());
         });
     }
 

@@ -127,7 +127,8 @@ bool can_take(route way, const situation& at, const shape& rows) {
     switch (way) {
     case route::none: return false;
     case route::host: return host_only;
-    case route::driver: return !host_only && !at.partly_locked;
+    case route::driver:
+        return !at.partly_locked && (!host_only || (rows.flat() && at.dst != at.src));
     case route::kernel: return !pageable && !at.two_devices;
     case route::packed: return pageable && !host_only && !at.partly_locked;
     case route::staged: return pageable && !host_only;

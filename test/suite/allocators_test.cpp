@@ -105,6 +105,7 @@ TEST_CASE("ferry waits for recorded uses before a streamless deallocate") {
     ferry::pinned_span<int> out(10);
     std::string log;
     ferry::device_span<int, one_slot> x(10, 1, one_slot{arena.data(), &log});
+    CHECK(contents(arena.view())[9] == 1);
     hold held(s);
     ferry::copy(out, x.first(10), s);
     held.release_soon();

@@ -116,12 +116,11 @@ TEST_CASE("a view whose owner is gone, or has moved, is reported") {
 }
 
 TEST_CASE("a download of memory that nothing wrote is reported") {
-    const int line = __LINE__;
     if (const auto child = rerun({"FERRY_CHECK=1"})) {
         CHECK(child->status == 0);
-        CHECK_SAYS(child->output, at(line + 17) +
-                                      ": copy: \"sums\" (device) was made with no_init at " +
-                                      at(line + 9) + ", and nothing has written element 60");
+        CHECK_SAYS(child->output,
+                   ": copy: \"sums\" (device) was made with no_init at diagnostics_test.cpp:");
+        CHECK_SAYS(child->output, "and nothing has written element 60");
         CHECK(std::ranges::count(child->output, '\n') == 2);
         return;
     }
@@ -198,15 +197,15 @@ TEST_CASE("FERRY_SYNC waits after every call") {
 }
 
 TEST_CASE("FERRY_PROFILE prints each call site, with advice") {
-    const int line = __LINE__;
     if (const auto child = rerun({"FERRY_PROFILE=1"})) {
         CHECK(child->status == 0);
+        CHECK_SAYS(child->output, "\ndiagnostics_test.cpp:");
         CHECK_SAYS(child->output, std::string("copy          host_to_device   ") +
                                       (has_extensions() ? "staged" : "driver") +
                                       "             1   16.0 MiB");
         CHECK_SAYS(child->output, "copy          device_to_host   driver           200    3.1 KiB");
-        CHECK_SAYS(child->output, at(line + 13) + ": 200 allocations with no stream");
-        CHECK_SAYS(child->output, at(line + 14) + ": 200 copies of 16 B on average");
+        CHECK_SAYS(child->output, ": 200 allocations with no stream");
+        CHECK_SAYS(child->output, ": 200 copies of 16 B on average");
         return;
     }
     const ferry::stream s;

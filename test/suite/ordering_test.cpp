@@ -134,6 +134,26 @@ TEST_CASE("a call with no stream is done on return, for any stream") {
     CHECK(tail[0] == 4);
 }
 
+TEST_CASE("work that the host does for a stream still comes after the default stream" *
+          doctest::skip(!has_extensions())) {
+    const ferry::stream standard = ferry::stream::borrow(nullptr);
+    const ferry::stream s;
+    ferry::pinned_span<int> p(4, 1);
+    ferry::pinned_span<int> q(4);
+    std::vector<int> plain(4);
+    const auto view = p.view();
+    const auto after_kernel = [&](const auto& work) {
+        hold held(standard);
+        launch_add(view, 1, standard);
+        held.release_soon();
+        work();
+    };
+    after_kernel([&] { ferry::copy(plain, view, s); });
+    CHECK(all_equal(plain, 2));
+    after_kernel([&] { ferry::copy(q, view, s); });
+    CHECK(all_equal(q, 3));
+}
+
 TEST_CASE("a call with no stream comes after work on its operands") {
     const ferry::stream s = free_stream();
     ferry::device_span<int> d(4, 1);

@@ -4,7 +4,7 @@
 import ferry;
 
 int main() {
-    setenv("FERRY_CHECK", "1", 0); // usually you set this in the shell, for any program
+    setenv("FERRY_CHECK", "1", 0); // NOLINT: as a rule you set this in the shell instead
     if (!ferry::gpu_available()) ferry::use_backend("cpu");
 
     const ferry::stream producer;

@@ -28,6 +28,7 @@ inline status translate(CUresult result, const char* call) noexcept {
     return result == CUDA_SUCCESS ? status{} : failure(result, call);
 }
 
+// NOLINTNEXTLINE(modernize-avoid-c-style-cast): it is an integer in CUDA and a pointer in HIP
 inline CUdeviceptr address_of(const void* p) noexcept { return CUdeviceptr(bits_of(p)); }
 inline void* pointer_to(CUdeviceptr address) noexcept {
     return reinterpret_cast<void*>(address); // NOLINT(performance-no-int-to-ptr)

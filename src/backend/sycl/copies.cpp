@@ -18,7 +18,8 @@ template <class Visit> sycl::event for_each_word(sycl::queue& q, const walk& pat
 /// Calls `use` with a value of the widest type that has at most `bytes`.
 template <class Use> sycl::event with_word(std::size_t bytes, const Use& use) {
     if (bytes >= 8) return use(std::uint64_t{});
-    return bytes == 4 ? use(std::uint32_t{}) : use(std::uint8_t{});
+    if (bytes == 4) return use(std::uint32_t{});
+    return bytes == 2 ? use(std::uint16_t{}) : use(std::uint8_t{});
 }
 
 class sycl_copies final : public copy_ops {
@@ -53,10 +54,10 @@ public:
         std::byte* const start = dst.address;
         return queue("a fill", s, word_for(bits_of(start) | period, rows),
                      [&]<class Word>(sycl::queue& q, Word) {
-                         if (rows.flat() && period == 1)
-                             return q.memset(start, std::to_integer<int>(pattern[0]), rows.width);
                          std::array<Word, max_pattern_bytes / sizeof(Word)> words{};
                          std::memcpy(words.data(), pattern.data(), period);
+                         if (rows.flat() && period == sizeof(Word))
+                             return q.fill(start, words[0], rows.width / period);
                          return for_each_word(q, walk::over_targets(rows, sizeof(Word)),
                                               [=](walk::offsets at) {
                                                   *reinterpret_cast<Word*>(start + at.dst) =

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <cstdlib>
 
 namespace ferry::detail {
 namespace on_sycl {
@@ -41,25 +42,24 @@ int queues::number_of(const sycl::device& device) const {
     return static_cast<int>(found - devices_.begin());
 }
 
+/// Finished queues are used again, since the runtime keeps memory for each that it ever made.
 sycl::queue* queues::create(const stream_options& options) {
     const std::scoped_lock held(mutex_);
-    forget_finished();
-    known_queue& made = known_.emplace_back(known_queue{make_queue(options.device), nullptr, ++ids_,
-                                                        options.device, !options.non_blocking});
-    made.handle = &made.queue;
-    return &made.queue;
+    auto found = std::ranges::find_if(known_, [&](const known_queue& k) {
+        return k.handle == nullptr && k.device == options.device && k.queue.ext_oneapi_empty();
+    });
+    if (found == known_.end())
+        found =
+            known_.insert(found, {make_queue(options.device), nullptr, 0, options.device, false});
+    found->handle = &found->queue;
+    found->id = ++ids_;
+    found->blocking = !options.non_blocking;
+    return &found->queue;
 }
 
 void queues::destroy(const sycl::queue* handle) {
     const std::scoped_lock held(mutex_);
     std::ranges::find(known_, handle, &known_queue::handle)->handle = nullptr;
-    forget_finished();
-}
-
-/// A queue that is not ferry's own any more matters only while it has work.
-void queues::forget_finished() {
-    known_.remove_if(
-        [](const known_queue& k) { return k.handle == nullptr && k.queue.ext_oneapi_empty(); });
 }
 
 stream_ops::identity queues::adopt(sycl::queue* handle) {
@@ -121,6 +121,10 @@ status open_gpu(backend& out) {
     const status opened = attempt("choosing a SYCL device", [&] {
         static queues& all = *new queues(sycl::device(sycl::aspect_selector(
             sycl::aspect::usm_device_allocations, sycl::aspect::usm_host_allocations)));
+        (void)std::atexit([] {
+            (void)attempt("queue::wait", [] { all.wait_for_all(); });
+            exiting = true;
+        });
         out = {.name = gpu_backend_name,
                .device_count = static_cast<int>(all.devices().size()),
                .native_streams = true,

@@ -32,10 +32,13 @@ public:
 
     /// Calls `submit(queue)`, which queues work and gives its event.
     template <class Submit> sycl::event run(stream_handle s, const Submit& submit) {
-        if (s.native != nullptr) return submit(*static_cast<sycl::queue*>(s.native));
-        wait_for(s);
-        sycl::event done = submit(defaults_[static_cast<std::size_t>(s.device)]);
-        done.wait_and_throw();
+        if (s.native == nullptr) wait_for(s);
+        sycl::queue& q = s.native != nullptr ? *static_cast<sycl::queue*>(s.native)
+                                             : defaults_[static_cast<std::size_t>(s.device)];
+        std::unique_lock held(mutex_); // the runtime loses events when threads submit to one queue
+        sycl::event done = submit(q);
+        held.unlock();
+        if (s.native == nullptr) done.wait_and_throw();
         return done;
     }
 
@@ -58,7 +61,6 @@ private:
     sycl::queue make_queue(int number);
     /// The queues that a default stream, or with none any device, has to wait for.
     std::vector<sycl::queue> before(std::optional<int> default_of);
-    void forget_finished();
 
     sycl::context context_;
     std::vector<sycl::device> devices_;
@@ -72,11 +74,15 @@ private:
 
 struct device_faulted {};
 
+/// Set at exit, before the runtime goes. Global spans are destroyed after that.
+inline constinit std::atomic<bool> exiting = false;
+
 /// Turns the exception being handled into a status.
 status current_failure(const char* call) noexcept;
 
 /// Runs SYCL calls, which report by throwing.
 template <class Action> status attempt(const char* call, const Action& action) noexcept {
+    if (exiting) return {outcome::failed, call, "the process is exiting"};
     try {
         action();
         return {};

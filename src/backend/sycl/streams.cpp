@@ -62,18 +62,16 @@ public:
     }
 
     status destroy_event(event_handle e) noexcept override {
-        delete &event_at(e);
-        return {};
+        return attempt("destroying an event", [&] { delete &event_at(e); });
     }
 
-    /// The user may have submitted work that ferry has no event for, so this queues a marker.
     status record_event(event_handle e, stream_handle s) noexcept override {
         return attempt("recording an event", [&] {
             sycl_event& mine = event_at(e);
             if (mine.timed) mine.time = std::make_shared<clock::time_point>();
             mine.last = all_.run(s, [&](sycl::queue& q) {
-                return mine.timed ? host_task(q, [time = mine.time] { *time = clock::now(); })
-                                  : q.single_task([] {});
+                if (mine.timed) return host_task(q, [time = mine.time] { *time = clock::now(); });
+                return q.ext_oneapi_get_last_event().value_or(sycl::event());
             });
         });
     }
