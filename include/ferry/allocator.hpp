@@ -17,12 +17,6 @@ concept allocator_for = std::copy_constructible<A> && std::same_as<typename A::v
 
 namespace detail {
 
-template <class A> inline constexpr space allocator_space = space::host;
-
-template <class A>
-    requires requires { A::memory_space; }
-inline constexpr space allocator_space<A> = A::memory_space;
-
 /// What to allocate, apart from how many.
 struct placement {
     space where;

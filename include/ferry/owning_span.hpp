@@ -34,24 +34,24 @@ public:
     using value_type = T;
     using size_type = std::size_t;
     using allocator_type = A;
-    static constexpr space memory_space = detail::allocator_space<A>;
+    static constexpr space memory_space = detail::declared_space<A>;
     using view_type = basic_view<T, memory_space>;
     using const_view_type = basic_view<const T, memory_space>;
 
     owning_span() = default;
 
-    explicit owning_span(count n, const stream& s = detail::no_stream, A allocator = A())
-        : owning_span(n, T(), s, std::move(allocator)) {}
-    owning_span(count n, const T& value, const stream& s = detail::no_stream, A allocator = A())
-        : allocator_(std::move(allocator)), storage_(recipe(), n, detail::address_of(value), s) {}
-    owning_span(count n, no_init_t, const stream& s = detail::no_stream, A allocator = A())
-        : allocator_(std::move(allocator)), storage_(recipe(), n, nullptr, s) {}
+    explicit owning_span(count n, const stream& s = detail::no_stream, const A& allocator = A())
+        : owning_span(n, T(), s, allocator) {}
+    owning_span(count n, const T& value, const stream& s = detail::no_stream, const A& allocator = A())
+        : allocator_(allocator), storage_(recipe(), n, detail::address_of(value), s) {}
+    owning_span(count n, no_init_t, const stream& s = detail::no_stream, const A& allocator = A())
+        : allocator_(allocator), storage_(recipe(), n, nullptr, s) {}
 
-    owning_span(count n, A allocator) : owning_span(n, detail::no_stream, std::move(allocator)) {}
-    owning_span(count n, const T& value, A allocator)
-        : owning_span(n, value, detail::no_stream, std::move(allocator)) {}
-    owning_span(count n, no_init_t, A allocator)
-        : owning_span(n, no_init, detail::no_stream, std::move(allocator)) {}
+    owning_span(count n, const A& allocator) : owning_span(n, detail::no_stream, allocator) {}
+    owning_span(count n, const T& value, const A& allocator)
+        : owning_span(n, value, detail::no_stream, allocator) {}
+    owning_span(count n, no_init_t, const A& allocator)
+        : owning_span(n, no_init, detail::no_stream, allocator) {}
 
     template <std::same_as<native_stream> Raw, class... Rest>
     owning_span(count, Raw, const Rest&...) = delete; // ferry: use stream::borrow(raw)
@@ -186,8 +186,8 @@ public:
 private:
     friend struct detail::access;
 
-    owning_span(A allocator, detail::storage storage) noexcept
-        : allocator_(std::move(allocator)), storage_(std::move(storage)) {}
+    owning_span(const A& allocator, detail::storage storage) noexcept
+        : allocator_(allocator), storage_(std::move(storage)) {}
 
     [[nodiscard]] detail::recipe recipe() const noexcept { return detail::recipe_for(allocator_); }
     [[nodiscard]] const detail::storage& store() const noexcept { return storage_; }
@@ -232,13 +232,13 @@ private:
 };
 
 template <element T, allocator_for<T> A = host_allocator<T>>
-    requires(detail::allocator_space<A> == space::host ||
-             detail::allocator_space<A> == space::pinned)
+    requires(detail::declared_space<A> == space::host ||
+             detail::declared_space<A> == space::pinned)
 using host_span = owning_span<T, A>;
 
 template <element T, allocator_for<T> A = device_allocator<T>>
-    requires(detail::allocator_space<A> == space::device ||
-             detail::allocator_space<A> == space::managed)
+    requires(detail::declared_space<A> == space::device ||
+             detail::declared_space<A> == space::managed)
 using device_span = owning_span<T, A>;
 
 template <element T> using pinned_span = host_span<T, pinned_allocator<T>>;
@@ -247,5 +247,5 @@ template <element T> using managed_span = device_span<T, managed_allocator<T>>;
 } // namespace ferry
 
 template <class T, class A>
-    requires(ferry::detail::allocator_space<A> == ferry::space::device)
+    requires(ferry::detail::declared_space<A> == ferry::space::device)
 struct gsl::details::is_std_array_oracle<ferry::owning_span<T, A>> : std::true_type {};

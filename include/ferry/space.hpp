@@ -40,6 +40,13 @@ concept host_reaches = S != space::device;
 template <space S>
 concept gpu_reaches = S != space::host;
 
+/// The space that an allocator or a range says it has.
+template <class X> inline constexpr space declared_space = space::host;
+
+template <class X>
+    requires requires { requires std::same_as<decltype(X::memory_space), const space>; }
+inline constexpr space declared_space<X> = X::memory_space;
+
 /// Whether a view of `From` may be seen as a view of `To`.
 template <space From, space To>
 concept space_converts = From == To || (To == space::device && gpu_reaches<From>);

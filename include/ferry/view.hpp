@@ -11,7 +11,7 @@ namespace detail {
 template <class From, class To>
 concept adds_const = std::same_as<From, To> || std::same_as<const From, To>;
 
-/// A sized contiguous range. One that names a `memory_space` is ferry's, and may not be plain.
+/// A sized contiguous range.
 template <class R>
 concept contiguous = requires(R& range) {
     requires std::is_pointer_v<decltype(std::data(range))>;
@@ -20,8 +20,7 @@ concept contiguous = requires(R& range) {
 };
 
 template <class R>
-concept plain_range =
-    contiguous<R> && !requires { requires gpu_reaches<std::remove_cvref_t<R>::memory_space>; };
+concept plain_range = contiguous<R> && declared_space<std::remove_cvref_t<R>> == space::host;
 
 template <class R>
 using range_element = std::remove_pointer_t<decltype(std::data(std::declval<R&>()))>;

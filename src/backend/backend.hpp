@@ -153,7 +153,7 @@ public:
     virtual status create_stream(const stream_options& options, void*& out) noexcept = 0;
     /// Does not wait; queued work still runs.
     virtual status destroy_stream(stream_handle s) noexcept = 0;
-    /// These two count the default stream's earlier work too, unless the stream is non-blocking.
+    /// These two look at the stream's own work only, not at the default stream's.
     virtual status synchronize_stream(stream_handle s) noexcept = 0;
     virtual status query_stream(stream_handle s, bool& idle) noexcept = 0;
     virtual status enqueue(stream_handle s, callback function, void* argument) noexcept = 0;

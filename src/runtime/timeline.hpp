@@ -37,6 +37,10 @@ public:
     [[nodiscard]] stream_handle handle() const noexcept { return handle_; }
     [[nodiscard]] int device() const noexcept { return handle_.device; }
     [[nodiscard]] bool is_raw() const noexcept { return origin_ == origin::raw; }
+    /// Whether its next work also waits for the default stream.
+    [[nodiscard]] bool follows_default() const noexcept {
+        return !non_blocking_ && handle_.native != nullptr;
+    }
     [[nodiscard]] stream_facts facts() const noexcept;
     [[nodiscard]] bool capturing() const;
 

@@ -1,6 +1,5 @@
 #include "transfer/batch_plan.hpp"
 
-#include "transfer/layout.hpp"
 #include "transfer/overlap.hpp"
 
 #include <algorithm>
@@ -16,8 +15,10 @@ constexpr std::size_t most_listed_bytes = GiB;
 /// An entry with more rows is faster in the strided kernel, unless each fills a warp.
 constexpr std::size_t most_rows = 128;
 constexpr std::size_t warp_row_bytes = 512;
-/// Over the bus, the copy engines start sooner than a kernel and then take 0.5 to 1.5 us an entry.
-constexpr std::size_t few_entries = 12;
+/// Over the bus, the copy engines start sooner than a kernel and then take 1.5 us for each
+/// upload and 0.5 us for each download.
+constexpr std::size_t few_uploads = 4;
+constexpr std::size_t few_downloads = 12;
 constexpr std::size_t long_entry_bytes = 256 * KiB;
 /// Bounds the pinned memory of a run, and lets packing overlap with the bus.
 constexpr std::size_t round_bytes = 8 * MiB;
@@ -38,7 +39,8 @@ company company_for(const job& work, int device, std::size_t entries, bool may_l
     const bool over_bus =
         (on_host(work.dst) && work.src.on_device()) || (on_host(work.src) && work.dst.on_device());
     if (may_list && over_bus && work.rows.flat() && bytes <= most_listed_bytes &&
-        (entries <= few_entries || bytes >= long_entry_bytes)) {
+        (entries <= (work.dst.on_device() ? few_uploads : few_downloads) ||
+         bytes >= long_entry_bytes)) {
         return company::listed;
     }
     return bytes <= most_kernel_bytes ? company::kernel : company::alone;
@@ -111,14 +113,13 @@ void check_entries_apart(const batch_entries& entries) {
     all.reserve(entries.size());
     extent written{std::numeric_limits<std::uintptr_t>::max(), 0, 0, true}; // bounds them all
     for (const bool writes : {true, false}) {
-        for (std::uint32_t i = 0; i < entries.size(); ++i) {
-            const auto [memory, rows] = side({0, 0, i, writes});
-            const std::uintptr_t begin = bits_of(memory.at.address);
-            const std::uintptr_t end = begin + reach(rows);
+        for (std::uint32_t i = 0; const batch_entry& entry : entries) {
+            const auto [begin, end] = entry.bounds(writes);
             if (writes)
                 written = {std::min(written.begin, begin), std::max(written.end, end), 0, true};
             if (begin != end && begin < written.end && end > written.begin)
                 all.push_back({begin, end, i, writes});
+            ++i;
         }
     }
     std::ranges::sort(all, {}, &extent::begin);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "transfer/job.hpp"
+#include "transfer/layout.hpp"
 
 #include <deque>
 #include <vector>
@@ -17,6 +18,13 @@ public:
 
     [[nodiscard]] job work() const {
         return {kind_, dst_, src_, strided_ ? *strided_ : shape(width_), element_size_};
+    }
+
+    /// The first address of one side, and the one past its last.
+    [[nodiscard]] std::pair<std::uintptr_t, std::uintptr_t> bounds(bool of_dst) const noexcept {
+        const std::uintptr_t begin = bits_of((of_dst ? dst_ : src_).at.address);
+        if (!strided_) return {begin, begin + width_};
+        return {begin, begin + reach(of_dst ? *strided_ : reversed(*strided_))};
     }
 
     call_site site;

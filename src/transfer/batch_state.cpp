@@ -58,7 +58,7 @@ owned_block upload_table(std::span<const piece> pieces, int device) {
 
 void batch_state::add(const job& work, call_site site) {
     entries_.emplace_back(work, site);
-    plans_.clear();
+    if (!plans_.empty()) plans_.clear();
     if (work.rows.width == 0 && work.dst.owner == nullptr) return;
     borrow(work.dst, work.rows);
     borrow(work.src, work.rows.flat() ? work.rows : reversed(work.rows));
@@ -147,8 +147,9 @@ void batch_state::run_round(const prepared& ready, const batch_plan::round& part
     };
     if (part.scratch_bytes == 0) return queue(nullptr);
 
-    const owned_block scratch = insist(space::pinned, line.device(), part.scratch_bytes,
-                                       [&] { return order.take_scratch(part.scratch_bytes); });
+    const owned_block scratch = insist(space::pinned, line.device(), part.scratch_bytes, [&] {
+        return order.take_scratch(part.scratch_bytes, !part.packs.empty());
+    });
     std::byte* const base = scratch->data;
     for_each_parcel(part.packs, part.scratch_bytes,
                     [&](const parcel& p) { std::memcpy(base + p.offset, p.plain, p.bytes); });

@@ -102,19 +102,24 @@ void submission::abandon() noexcept {
 
 bool submission::may_wait() {
     if (capturing_) return false;
-    if (stream_ != nullptr && !drained_) drained_ = line_->idle();
-    return stream_ == nullptr || drained_;
-}
-
-owned_block submission::take_scratch(std::size_t bytes) {
-    // Learning that the stream is idle frees the last call's block, and costs less than an event.
-    if (!drained_) drained_ = line_->idle();
-    return try_allocate_scratch(space::pinned, line_->device(), bytes);
+    if (stream_ == nullptr || drained_) return true;
+    const bool idle = line_->idle();
+    drained_ = idle && !line_->follows_default();
+    return idle;
 }
 
 void submission::drain() {
-    if (!drained_) line_->synchronize();
+    if (drained_) return;
+    // An empty stream is idle even while the default stream is busy. Only queued work waits for it.
+    if (!queued_ && line_->follows_default()) line_->mark();
+    line_->synchronize();
     drained_ = true;
+}
+
+owned_block submission::take_scratch(std::size_t bytes, bool for_upload) {
+    // Learning that the stream is idle frees the last upload's block, and costs less than an event.
+    if (for_upload) (void)line_->idle();
+    return try_allocate_scratch(space::pinned, line_->device(), bytes);
 }
 
 void submission::await_host_functions() {

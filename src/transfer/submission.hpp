@@ -22,7 +22,7 @@ public:
     /// The stream to queue on, which is on the operands' device. Not if all are pageable.
     [[nodiscard]] timeline& line() const noexcept { return *line_; }
     [[nodiscard]] bool capturing() const noexcept { return capturing_; }
-    /// Whether `drain` costs nothing, or the call has to wait anyway.
+    /// Whether the stream is idle, or the call has to wait anyway.
     [[nodiscard]] bool may_wait();
 
     /// Blocks until all that comes before this point is done, so that the host can go on alone.
@@ -38,7 +38,7 @@ public:
     }
 
     /// A pinned block from the cache; null if the memory is refused.
-    [[nodiscard]] owned_block take_scratch(std::size_t bytes);
+    [[nodiscard]] owned_block take_scratch(std::size_t bytes, bool for_upload);
 
     /// Runs `queue`, whose work uses one of ferry's scratch blocks, and keeps that block from
     /// reuse.

@@ -27,8 +27,8 @@ TEST_CASE("an event orders one stream after another, and times it") {
 TEST_CASE("a moved-from stream, or one on no device, is refused") {
     ferry::stream a;
     const ferry::stream b = std::move(a);
-    CHECK_REFUSED(misuse, "moved from",
-                  ferry::device_span<int>(1, a)); // NOLINT(bugprone-use-after-move)
+    // NOLINTNEXTLINE(bugprone-use-after-move)
+    CHECK_REFUSED(misuse, "moved from", ferry::device_span<int>(1, a));
     CHECK_REFUSED(out_of_range, "no device 99", ferry::stream({.device = 99}));
 }
 

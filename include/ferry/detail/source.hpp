@@ -77,7 +77,7 @@ template <class T, space S> recipe recipe_for(const basic_allocator<T, S>& alloc
 
 template <class A> recipe recipe_for(const A& allocator) noexcept {
     using T = typename A::value_type;
-    return {{allocator_space<A>, current_device, sizeof(T), alignof(T)},
+    return {{declared_space<A>, current_device, sizeof(T), alignof(T)},
             &source_for<A>::make,
             __builtin_addressof(allocator)};
 }
