@@ -200,7 +200,7 @@ private:
 
     template <class... Rest>
     owning_grid(inside tag, const detail::grid_plan& plan, call_site site, Rest&&... rest)
-        : owning_grid(tag, flat_type({plan.elements, site}, std::forward<Rest>(rest)...), plan) {}
+        : owning_grid(tag, flat_type(count{plan.elements, site}, std::forward<Rest>(rest)...), plan) {}
 
     template <class Shape>
     owning_grid(inside, flat_type flat, const Shape& shape) noexcept

@@ -104,6 +104,8 @@ public:
     void label(std::string_view name) {
         each([&](auto& side) { side.label(name); });
     }
+    [[nodiscard]] std::string_view label() const noexcept { return host_.label(); }
+    void swap(mirror& other) noexcept { std::swap(*this, other); }
     void reset() noexcept { *this = {}; }
 
 private:

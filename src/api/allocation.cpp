@@ -21,7 +21,8 @@ public:
     user_lender(const recipe& how, stream_cache* home)
         : allocator_(how.make_source(how.allocator)), element_size_(how.place.element_size) {
         if (home != nullptr && allocator_->stream_ordered()) {
-            home_.emplace(access::wrap(new stream_link{home->shared_from_this(), nullptr, false}));
+            home_.emplace(access::wrap(
+                new stream_link{home->shared_from_this(), std::make_shared<mailbox>(), false}));
         }
     }
 
@@ -62,10 +63,11 @@ owned_block allocate_from_user(const recipe& how, std::size_t n, stream_cache* h
     const placement& wanted = how.place;
     const std::size_t bytes = n * wanted.element_size;
     if (n == 0) return empty_block(wanted.where, 0, home);
-    if (wanted.where == space::host) home = nullptr;
+    call::current()->device = home != nullptr ? home->line().device() : wanted.device;
 
     auto owner = std::make_unique<user_lender>(how, home);
-    if (home != nullptr && !owner->stream_ordered() && home->line().capturing()) {
+    if (home != nullptr && wanted.where != space::host && !owner->stream_ordered() &&
+        home->line().capturing()) {
         refuse_capture("a span from an allocator that takes no stream",
                        "Make it before the capture.");
     }
@@ -94,9 +96,11 @@ void deallocate(void* data, const stream& s) noexcept {
 }
 
 void* reserve_growable(const placement& place, count n, std::size_t max_bytes) {
-    const entry in("growable_allocator",
-                   call::current() != nullptr ? call::current()->site : n.site);
-    return growth::create(place.device, byte_size(n, place.element_size), max_bytes);
+    const call* const outer = call::current();
+    const entry in("growable_allocator", outer != nullptr ? outer->site : n.site);
+    const int device =
+        place.device == current_device && outer != nullptr ? outer->device : place.device;
+    return growth::create(device, byte_size(n, place.element_size), max_bytes);
 }
 
 bool resize_growable(void* data, std::size_t bytes) { return growth::resize(data, bytes); }

@@ -56,13 +56,15 @@ void poison_if_checking(block& memory, timeline* line) {
 }
 
 void born_now(block& memory, timeline* line) {
-    if (line == nullptr || memory.where() == space::host || line->capturing()) return;
-    memory.uses.born(*line, line->mark());
+    if (line == nullptr || memory.where() == space::host) return;
+    memory.uses.born_now(*line);
     journal::note(span_settled{&memory});
 }
 
 void note_allocation(const block& memory) {
-    journal::note(work_done{"allocate", memory.home ? "pooled" : "no stream", memory.bytes});
+    journal::note(work_done{"allocate",
+                            memory.home && memory.where() != space::host ? "pooled" : "no stream",
+                            memory.bytes});
 }
 
 bool resize_in_place(block* memory, std::size_t bytes) {
@@ -183,13 +185,16 @@ void storage::apply(const recipe& how, const change& wanted, const stream& s) {
     if (block_ != nullptr && (line == nullptr || !line->capturing()))
         come_after_uses(*block_, line);
     if (how.place.where == space::host && line_of(s) != nullptr && host_functions_pending()) {
-        line_of(s)->synchronize(); // only a host function can be using plain memory
+        // Only a host function can be using plain memory.
+        if (line_of(s)->capturing()) refuse_capture("plain host memory", "Pass no stream.");
+        line_of(s)->synchronize();
     }
 
     owned_block moved;
     if (!fits && !resize_in_place(block_, wanted.room * element_size)) {
         const std::size_t roomy = wanted.exact ? 0 : capacity_ + capacity_ / 2;
         moved = successor(block_, how, wanted.room, roomy, home_of(s));
+        if (line != nullptr) moved->uses.order_birth_before(*line); // before it is born again below
         poison_if_checking(*moved, line);
         if (block_ != nullptr) copy_elements(*moved, *block_, element_size, wanted.kept, line);
     }

@@ -88,10 +88,12 @@ stream stream::borrow(native_stream handle, call_site site) {
 
 stream::~stream() {
     if (link_ == nullptr) return;
-    clean_up([link = link_] {
-        const std::unique_ptr<stream_link> gone(link);
-        if (gone->closes) gone->cache->close();
-    });
+    clean_up(
+        [link = link_] {
+            const std::unique_ptr<stream_link> gone(link);
+            if (gone->closes) gone->cache->close();
+        },
+        link_->cache->line().is_borrowed());
 }
 
 native_stream stream::native(call_site site) const {
@@ -114,6 +116,7 @@ void stream::synchronize(call_site site) const {
     timeline& line = uncaptured(*this, "waiting for the stream");
     line.synchronize();
     journal::note(stream_awaited{line.facts()});
+    await_chores_that_need_user(); // those that the stream's host functions left
     link_->failures->rethrow_if_any();
 }
 

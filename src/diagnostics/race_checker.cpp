@@ -55,7 +55,7 @@ struct stream_state {
 class race_checker {
 public:
     void operator()(const memory_used& used) {
-        if (used.stream != nullptr && used.stream->is_raw) return; // its order cannot be seen
+        if (used.stream != nullptr && used.stream->is_foreign) return;
         const call& now = *call::current();
         use next{++uses_,     used.span,      used.name, used.address, used.rows,
                  used.writes, used.by_kernel, now.name,  now.site,     nullptr};
@@ -91,7 +91,6 @@ public:
     }
 
     void operator()(const stream_awaited& waited) {
-        if (waited.stream.is_raw) return;
         pass(clock(at_tail(waited.stream).after), nullptr);
     }
 

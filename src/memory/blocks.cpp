@@ -56,7 +56,7 @@ int device_for(const placement& place, const stream_cache* home) {
 
 /// Fixes the uses of a block that the host or any stream may get next. True if any still runs.
 bool seal_for_anyone(block& memory) {
-    if (memory.home && memory.where() != space::host) {
+    if (memory.home && (memory.where() != space::host || host_functions_pending())) {
         timeline& own = memory.home->line();
         if (own.capturing() || !own.idle()) memory.uses.note(own, own.now());
     }
@@ -66,6 +66,7 @@ bool seal_for_anyone(block& memory) {
 }
 
 void retire_lent(block& memory) {
+    if (memory.where() == space::host && !host_functions_pending()) return;
     const bool ordered = memory.lender->stream_ordered();
     for (const moment& m : all_uses(memory)) {
         if (ordered) {
@@ -109,11 +110,28 @@ void retire(block_ptr memory) noexcept {
 /// For the owner, and for the graph if there is one. The last of them retires the block.
 void let_go(block* memory) noexcept {
     if (memory->shared_with_graph && memory->graphs-- != 0) return;
-    // Plain memory needs no driver, but the quarantine may free other blocks to make room for it.
-    if (memory->where() == space::host && (driver_lost_to_fork() || !current_settings().check)) {
-        return retire(block_ptr(memory));
+    // Plain memory needs no driver, unless a host function may still use it, or the quarantine
+    // frees other blocks to make room for it.
+    const bool plain = memory->where() == space::host;
+    if (plain && (!memory->home || !host_functions_pending())) {
+        if (driver_lost_to_fork() || !current_settings().check) return retire(block_ptr(memory));
     }
-    clean_up([memory] { retire(block_ptr(memory)); });
+    const bool needs_user = memory->lender || (memory->home && memory->home->line().is_borrowed());
+    clean_up([memory] { retire(block_ptr(memory)); }, needs_user);
+}
+
+/// A graph may keep the block until after a borrowed stream is gone.
+void leave_to_graph(block* memory) noexcept {
+    clean_up(
+        [memory] {
+            quietly([&] {
+                if (memory->graphs == 0) return;
+                if (!memory->home->line().capturing()) seal_for_anyone(*memory);
+                memory->home.reset();
+            });
+            let_go(memory);
+        },
+        true);
 }
 
 void share_with_graph(block& memory, timeline& capturing) {
@@ -135,7 +153,7 @@ void release::operator()(block* memory) const noexcept {
     memory->next_generation();
     if (memory->counted_alone()) counters::of(memory->where()).remove_in_use(memory->bytes);
     if (journal::open()) quietly([&] { journal::note(span_settled{memory}); });
-    let_go(memory);
+    memory->shared_with_graph ? leave_to_graph(memory) : let_go(memory);
 }
 
 void throw_bad_count(const count& n, std::size_t element_size) {
@@ -147,18 +165,18 @@ void throw_bad_count(const count& n, std::size_t element_size) {
 owned_block allocate_block(const placement& place, std::size_t bytes, stream_cache* home) {
     const int device = device_for(place, home);
     if (bytes == 0) return empty_block(place.where, device, home);
-    if (place.where == space::host) home = nullptr;
+    const bool pooled = home != nullptr && place.where != space::host;
     const std::size_t sure = place.where == space::host ? cache_line_bytes : backend_alignment;
     const std::size_t room = bytes + (place.alignment > sure ? place.alignment : 0);
-    const bool captured = home != nullptr && home->line().capturing();
+    const bool captured = pooled && home->line().capturing();
 
     if (place.where == space::device && home != nullptr && home->usable() && !captured &&
         !current_settings().check) {
         return hand_out(insist(place.where, device, room, [&] { return home->take(room, bytes); }),
                         bytes, place.alignment);
     }
-    owned_block memory = counted(
-        hand_out(ordinary(place.where, device, room, home != nullptr), bytes, place.alignment));
+    owned_block memory =
+        counted(hand_out(ordinary(place.where, device, room, pooled), bytes, place.alignment));
     if (home != nullptr) memory->home = home->shared_from_this();
     if (captured) share_with_graph(*memory, home->line());
     return memory;
@@ -181,7 +199,7 @@ owned_block adopt_block(std::unique_ptr<lender> owner, place start, std::size_t 
 owned_block empty_block(space where, int device, stream_cache* home) {
     block_ptr memory(new block);
     memory->base = {nullptr, where, device};
-    if (home != nullptr && where != space::host) memory->home = home->shared_from_this();
+    if (home != nullptr) memory->home = home->shared_from_this();
     return hand_out(std::move(memory), 0, 1);
 }
 

@@ -38,6 +38,7 @@ shared_cache::shared_cache(space where, int device)
       pending_limit_(std::min(most_pending_bytes, ready_limit_)) {}
 
 block_ptr shared_cache::take(std::size_t bytes) {
+    bytes = supplied_size(where_, bytes); // or the block would go back into a larger class
     const bool cacheable = bytes <= size_class::largest;
     const size_class wanted(cacheable ? bytes : 1);
     if (cacheable) bytes = wanted.bytes;

@@ -28,6 +28,11 @@ struct pool_account {
     bool exists;
 };
 
+/// Not under the checker, where sanitizers must see the exact bounds.
+bool takes_huge_pages(space where, std::size_t bytes) {
+    return where <= space::pinned && bytes >= large_bytes && !current_settings().check;
+}
+
 block_ptr enter(block_ptr memory, supplier from, void* address, std::size_t bytes) {
     memory->base.address = static_cast<std::byte*>(address);
     memory->reserved = bytes;
@@ -89,11 +94,14 @@ void surrender::operator()(block* memory) const noexcept {
     delete memory;
 }
 
+std::size_t supplied_size(space where, std::size_t bytes) {
+    return takes_huge_pages(where, bytes) ? round_up(bytes, huge_page_bytes) : bytes;
+}
+
 block_ptr supply(space where, int device, std::size_t bytes) {
     block_ptr memory = blank(where, device);
-    // Under the checker, sanitizers must see the exact bounds.
-    const bool large = bytes >= large_bytes && !current_settings().check;
-    const std::size_t paged = round_up(bytes, huge_page_bytes);
+    const bool large = takes_huge_pages(where, bytes);
+    const std::size_t paged = supplied_size(where, bytes);
     void* address = nullptr;
     if (where == space::host && large) {
         address = map_pages(paged);

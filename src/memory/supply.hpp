@@ -7,6 +7,9 @@
 
 namespace ferry::detail {
 
+/// The size of the block that `supply` gives for a request.
+std::size_t supplied_size(space where, std::size_t bytes);
+
 /// Memory that is usable at once, anywhere. Null if there is not enough.
 block_ptr supply(space where, int device, std::size_t bytes);
 

@@ -12,6 +12,7 @@ ticket use_list::use::until(scope which) const {
 void use_list::clear() noexcept {
     uses_.clear();
     birth_.at = 0;
+    captured_birth_.reset();
     next_sweep_ = first_sweep;
     busy_ = false;
 }
@@ -59,7 +60,16 @@ void use_list::born(timeline& line, ticket at) {
     set_busy(true);
 }
 
+void use_list::born_now(timeline& line) {
+    if (line.capturing()) {
+        captured_birth_ = std::make_unique<captured_point>(line);
+    } else {
+        born(line, line.mark());
+    }
+}
+
 void use_list::order_birth_before(timeline& line) {
+    if (captured_birth_) captured_birth_->order_before(line);
     // No lock: only a call that has the owner to itself sets the birth.
     if (birth_.at == 0 || birth_.line.get() == &line) return;
     if (!birth_.line->poll(birth_.at)) line.order_after(*birth_.line, birth_.at);

@@ -26,6 +26,8 @@ public:
 
     /// Sets the point after which the memory exists and is initialised.
     void born(timeline& line, ticket at);
+    /// The same for the work just queued. In a capture it orders the capture's other streams.
+    void born_now(timeline& line);
     /// The same for memory fresh from its stream's cache. Only with no other thread near.
     void reborn(const std::shared_ptr<timeline>& line) noexcept {
         if (birth_.line != line) birth_.line = line;
@@ -73,6 +75,7 @@ private:
     mutable spin_lock mutex_;
     std::vector<use> uses_;
     moment birth_;
+    std::unique_ptr<captured_point> captured_birth_;
     std::size_t next_sweep_ = first_sweep;
     bool busy_ = false;
 };

@@ -25,7 +25,8 @@ public:
 
     const char* name;
     call_site site;
-    seconds blocked{}; ///< Spent waiting for the device. Counted only for the profile.
+    int device = current_device; ///< That the span being made belongs on, for its allocator.
+    seconds blocked{};           ///< Spent waiting for the device. Counted only for the profile.
 
 private:
     static constinit inline thread_local call* current_ = nullptr;

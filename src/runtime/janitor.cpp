@@ -8,6 +8,8 @@
 namespace ferry::detail {
 namespace {
 
+constinit std::atomic<std::size_t> chores_that_need_user = 0;
+
 /// Its thread exists only while there are chores.
 class janitor {
 public:
@@ -65,8 +67,19 @@ private:
 
 } // namespace
 
-void hand_to_janitor(std::function<void()> chore) noexcept {
-    quietly([&] { immortal<janitor>().add(std::move(chore)); });
+void hand_to_janitor(std::function<void()> chore, bool needs_user) noexcept {
+    quietly([&] {
+        if (!needs_user) return immortal<janitor>().add(std::move(chore));
+        ++chores_that_need_user;
+        immortal<janitor>().add([chore = std::move(chore)] {
+            quietly(chore);
+            --chores_that_need_user;
+        });
+    });
+}
+
+void await_chores_that_need_user() {
+    if (chores_that_need_user != 0) await_janitor();
 }
 
 void await_janitor() { immortal<janitor>().await(); }

@@ -19,7 +19,7 @@ struct stream_facts {
     int device;
     bool is_default;
     bool non_blocking;
-    bool is_raw;
+    bool is_foreign; ///< The user may order it in ways that ferry does not see.
 };
 
 /// Some memory is about to be read or written, on a stream or, without one, by the host.

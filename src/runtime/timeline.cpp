@@ -9,7 +9,24 @@ namespace {
 
 constinit std::atomic<std::uint64_t> timelines_made = 0;
 
+std::uint64_t capture_of(stream_handle s) {
+    std::uint64_t id = 0;
+    check(driver().streams->capture_id(s, id));
+    return id;
+}
+
 } // namespace
+
+captured_point::captured_point(const timeline& capturing)
+    : event_(capturing.device()), stream_(capturing.handle()), capture_(capture_of(stream_)) {
+    event_.record(stream_);
+}
+
+void captured_point::order_before(const timeline& line) const {
+    if (line.handle().native == stream_.native || !line.capturing()) return;
+    if (capture_of(line.handle()) != capture_) return;
+    check(driver().streams->wait_event(line.handle(), event_.handle()));
+}
 
 void quiesce(int device) {
     const blocked_time counted;
@@ -31,7 +48,7 @@ stream_facts timeline::facts() const noexcept {
             .device = device(),
             .is_default = handle_.native == nullptr,
             .non_blocking = non_blocking_,
-            .is_raw = is_raw()};
+            .is_foreign = is_raw() || is_borrowed()};
 }
 
 bool timeline::capturing() const {

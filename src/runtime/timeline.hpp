@@ -37,6 +37,7 @@ public:
     [[nodiscard]] stream_handle handle() const noexcept { return handle_; }
     [[nodiscard]] int device() const noexcept { return handle_.device; }
     [[nodiscard]] bool is_raw() const noexcept { return origin_ == origin::raw; }
+    [[nodiscard]] bool is_borrowed() const noexcept { return origin_ == origin::borrowed; }
     /// Whether its next work also waits for the default stream.
     [[nodiscard]] bool follows_default() const noexcept {
         return !non_blocking_ && handle_.native != nullptr;
@@ -105,6 +106,18 @@ private:
 struct moment {
     std::shared_ptr<timeline> line;
     ticket at = 0;
+};
+
+/// A point within a capture. It means nothing outside that capture.
+class captured_point {
+public:
+    explicit captured_point(const timeline& capturing);
+    void order_before(const timeline& line) const;
+
+private:
+    native_event event_;
+    stream_handle stream_;
+    std::uint64_t capture_;
 };
 
 /// Waits for all work on the device, without disturbing a capture.

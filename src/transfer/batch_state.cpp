@@ -59,7 +59,7 @@ owned_block upload_table(std::span<const piece> pieces, int device) {
 void batch_state::add(const job& work, call_site site) {
     entries_.emplace_back(work, site);
     if (!plans_.empty()) plans_.clear();
-    if (work.rows.width == 0 && work.dst.owner == nullptr) return;
+    if (work.dst.at.address != work.src.at.address && work.rows.width == 0) return; // empty
     borrow(work.dst, work.rows);
     borrow(work.src, work.rows.flat() ? work.rows : reversed(work.rows));
     bytes_ += work.rows.bytes();
@@ -76,8 +76,8 @@ void batch_state::borrow(const operand& side, const shape& rows) {
         }
         return;
     }
-    const std::byte* const end =
-        side.partly_locked ? side.at.address : side.at.address + reach(rows);
+    const std::byte* const end = std::min<const std::byte*>(side.at.address + reach(rows),
+                                                            side.owner->data + side.owner->bytes);
     auto found = loans_.find(side.owner->serial);
     const bool is_new = found == loans_.end();
     if (is_new) {

@@ -77,7 +77,7 @@ void initialise(block& memory, std::size_t bytes, std::span<const std::byte> val
     order.queueing(stream == nullptr);
     queue_fill(target.at, shape(bytes), pattern, order.line());
     order.finish("fill", "device", 0);
-    if (stream != nullptr && !order.capturing()) memory.uses.born(*stream, stream->mark());
+    if (stream != nullptr) memory.uses.born_now(*stream);
 }
 
 } // namespace ferry::detail

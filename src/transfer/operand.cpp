@@ -30,6 +30,20 @@ bool satisfies(space actual, space claimed) {
              : text(name_of(found.at.where), " memory. Use as_", name_of(found.at.where), '.'));
 }
 
+/// A plain range may run past `end` if that is only where the locked or lent part of it stops.
+void check_end(operand& found, std::size_t bytes, const std::byte* end, bool of_a_part,
+               std::string_view role) {
+    if (end == nullptr || found.at.address + bytes <= end ||
+        !satisfies(found.at.where, found.claimed))
+        return;
+    if (!found.plain() || !of_a_part) {
+        fail(errc::out_of_range, found.name(role), " runs ", found.at.address + bytes - end,
+             " bytes past the end of its allocation.");
+    }
+    found.partly_locked = found.at.where != space::host;
+    found.at.where = space::host;
+}
+
 } // namespace
 
 std::string operand::name(std::string_view role) const {
@@ -71,43 +85,33 @@ operand resolve(const region& r, std::string_view role) {
         found = index::find_own(start);
     }
     if (bytes == 0) {
-        // An empty view at the end of one block may point at the start of another.
-        if (result.owner == nullptr && found != nullptr && found->live()) result.owner = found;
+        // Where one block ends and the next begins, an empty view could belong to either.
+        const bool certain = found != nullptr && found->live() &&
+                             (start != found->base.address || index::find(start - 1) == nullptr);
+        if (result.owner == nullptr && certain) result.owner = found;
         if (result.owner != nullptr) result.at.device = result.owner->device();
         return result;
     }
     if (start == nullptr) fail(errc::out_of_range, role, " is a null pointer with a size.");
 
-    const std::byte* end = nullptr;
     if (found != nullptr) {
         if (!found->live()) throw_stale(found, role);
         result.owner = found;
         result.at = {start, found->where(), found->device()};
-        end = found->data + found->bytes;
+        check_end(result, bytes, found->data + found->bytes, found->from == supplier::lender, role);
     }
-    // Anyone may have locked host memory that ferry did not. Plain memory alone starts no driver.
-    const bool unsure = found == nullptr || (found->where() == space::host && !result.plain());
+    // Anyone may have locked host memory, even ferry's. Plain memory alone starts no driver.
+    const bool unsure = found == nullptr || found->where() == space::host;
     if (unsure && (!result.plain() || driver_in_use())) {
         const location asked = locate(start);
         result.at = {start, asked.where, asked.device};
-        if (found == nullptr) end = asked.end;
         // One allocation to the user may be several mappings to the driver.
-        if (asked.where == space::device && end != nullptr && start + bytes > end &&
-            locate(start + bytes - 1).where == space::device) {
-            end = nullptr;
-        }
+        const bool goes_on = asked.where == space::device && asked.end != nullptr &&
+                             start + bytes > asked.end &&
+                             locate(start + bytes - 1).where == space::device;
+        if (!goes_on) check_end(result, bytes, asked.end, true, role);
     }
     if (!satisfies(result.at.where, r.where)) throw_wrong_space(result, role);
-
-    if (end != nullptr && start + bytes > end) {
-        const bool only_locked = found == nullptr || found->from == supplier::lender;
-        if (!result.plain() || !only_locked) {
-            fail(errc::out_of_range, result.name(role), " runs ", start + bytes - end,
-                 " bytes past the end of its allocation.");
-        }
-        result.at.where = space::host;
-        result.partly_locked = true;
-    }
     return result;
 }
 

@@ -169,3 +169,36 @@ TEST_CASE("ferry's first use may fall in a capture") {
     g.replay();
     CHECK(static_cast<double*>(memory)[1] == 1.5);
 }
+
+TEST_CASE("a capture's other streams come after a span's initialisation") {
+    const ferry::stream s;
+    const ferry::stream side;
+    ferry::pinned_span<int> out(1);
+    const graph g(s, [&] {
+        ferry::fill(out, 0, s);
+        side.wait(s);
+        const ferry::device_span<int> slow(64 * MiB, s);
+        ferry::device_span<int> temporary(1, 5, s);
+        launch_add(temporary.on(side), 1, side);
+        ferry::copy(out, temporary, side);
+        s.wait(side);
+    });
+    for (int replay = 0; replay < 3; ++replay) {
+        g.replay();
+        CHECK(out[0] == 6);
+    }
+}
+
+TEST_CASE("a graph may outlive the borrowed stream that it was captured on") {
+    if (!in_own_process()) return;
+    cudaStream_t raw = nullptr;
+    cudaStreamCreate(&raw);
+    {
+        const graph g(raw, [&] { const ferry::device_span<int> x(4, ferry::stream::borrow(raw)); });
+        g.replay();
+        cudaStreamDestroy(raw);
+    }
+    std::this_thread::sleep_for(300ms); // the driver tells of the graph's end in its own time
+    ferry::trim();
+    CHECK(reserved(ferry::space::device) == 0);
+}

@@ -21,10 +21,13 @@ struct one_slot {
 };
 
 struct ordered_slot : one_slot {
+    bool synchronizes = false;
+
     using one_slot::allocate;
     using one_slot::deallocate;
     int* allocate(std::size_t /*n*/, const ferry::stream& /*s*/) const { return *log += "A", slot; }
-    void deallocate(int* /*p*/, std::size_t /*n*/, const ferry::stream& /*s*/) const {
+    void deallocate(int* /*p*/, std::size_t /*n*/, const ferry::stream& s) const {
+        if (synchronizes) s.synchronize();
         *log += "D";
     }
     bool try_expand(int* /*p*/, std::size_t /*n*/, std::size_t new_n) const { return new_n <= 100; }
@@ -148,4 +151,22 @@ TEST_CASE("what a platform lacks is refused by name" * doctest::skip(has_extensi
     CHECK_REFUSED(backend, "locking existing pages", ferry::pin(v));
     CHECK_REFUSED(backend, "advice", ferry::advise(m, ferry::advice::read_mostly));
     CHECK_REFUSED(backend, "prefetching", ferry::prefetch(m, ferry::space::host));
+}
+
+TEST_CASE("synchronize also waits for an allocator that a host function dropped a span of") {
+    const ferry::stream s = free_stream();
+    ferry::device_span<int> arena(100);
+    std::string log;
+    ferry::device_span<int, ordered_slot> x(10, s, {{arena.data(), &log}, true});
+    s.enqueue([x = std::move(x)]() mutable { x.reset(); });
+    s.enqueue([] { std::this_thread::sleep_for(20ms); });
+    s.synchronize();
+    CHECK(log == "AD");
+}
+
+TEST_CASE("a growable span lives on its stream's device" * doctest::skip(!has_two_devices())) {
+    const growable<int> x(4, free_stream(1));
+    const auto twin = x.clone();
+    CHECK_REFUSED(wrong_space, "device 1", ferry::to_host(std::span(x.data(), 4)));
+    CHECK_REFUSED(wrong_space, "device 1", ferry::to_host(std::span(twin.data(), 4)));
 }

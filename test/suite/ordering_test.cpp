@@ -1,5 +1,7 @@
 // Rules 3, 4 and 6: what a call waits for, and what it does not.
 
+#include <memory_resource>
+
 #include "support/prelude.hpp"
 
 TEST_SUITE_BEGIN("ordering");
@@ -270,4 +272,32 @@ TEST_CASE_TEMPLATE("a mirror gives the kernel's result in either mode", Mode, fe
     CHECK_THROWS_AS(m.resize(1ULL << 46), ferry::out_of_memory);
     CHECK(m.size() == 6);
     CHECK(m.device().size() == 6);
+}
+
+TEST_CASE("a plain owner whose pages are locked is still touched only during the call") {
+    const ferry::stream s = free_stream();
+    ferry::pinned_span<std::byte> arena(1000);
+    std::pmr::monotonic_buffer_resource locked(arena.data(), arena.size());
+    ferry::host_span<int, std::pmr::polymorphic_allocator<int>> h(100, 1, &locked);
+    ferry::device_span<int> d(100);
+    hold held(s);
+    held.release_soon();
+    ferry::copy(d, h, s);
+    h[0] = 2;
+    CHECK(all_equal(contents(d), 1));
+    CHECK(ferry::is_pinned(h));
+}
+
+TEST_CASE("a plain owner made on a stream outlives that stream's host functions") {
+    const ferry::stream s;
+    std::atomic<bool> written = false;
+    {
+        ferry::host_span<int> h(100, s);
+        s.enqueue([&written, view = h.view()] {
+            std::this_thread::sleep_for(50ms);
+            view[0] = 1;
+            written = true;
+        });
+    }
+    CHECK(written);
 }

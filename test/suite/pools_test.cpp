@@ -294,3 +294,28 @@ TEST_CASE("a device with no pool still recycles safely") {
     CHECK(faults::calls("allocate") == allocations);
     CHECK(faults::calls("pool_allocate") == 0);
 }
+
+TEST_CASE("a span resized on another stream comes after its block's last owner") {
+    const ferry::stream a = free_stream();
+    const ferry::stream b = free_stream();
+    ferry::pinned_span<int> out(100);
+    auto last = ferry::device_span<int>(100, 1, a);
+    ferry::device_span<int> next(0, a);
+    hold held(a);
+    ferry::copy(out, last, a);
+    last.reset();
+    next.resize_discard(100, b);
+    ferry::fill(next, 2, b);
+    held.release_soon();
+    CHECK(all_equal(out, 1));
+}
+
+TEST_CASE("a pooled pinned block is reused at every size") {
+    const ferry::stream s;
+    for (std::size_t size = 3 * MiB; size < 9 * MiB; size += MiB / 2) {
+        ferry::pinned_span<char>(size, ferry::no_init, s).reset();
+        const std::size_t before = reserved(space::pinned);
+        ferry::pinned_span<char>(size, ferry::no_init, s).reset();
+        CHECK(reserved(space::pinned) == before);
+    }
+}

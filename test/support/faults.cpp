@@ -108,6 +108,7 @@ struct streams final : wrapper<stream_ops> {
     FORWARD(elapsed, (event_handle a, event_handle b, double& ms), a, b, ms)
     FORWARD(identify, (void* native, identity& out), native, out)
     FORWARD(is_capturing, (stream_handle s, bool& yes), s, yes)
+    FORWARD(capture_id, (stream_handle s, std::uint64_t& id), s, id)
     FORWARD(on_graph_destroyed, (stream_handle s, callback f, void* a), s, f, a)
 };
 

@@ -137,6 +137,14 @@ public:
     }
 
 #ifndef FERRY_BACKEND_HIP
+    status capture_id(stream_handle s, std::uint64_t& id) noexcept override {
+        return on_device(s.device, [&] {
+            CUstreamCaptureStatus state = CU_STREAM_CAPTURE_STATUS_NONE;
+            return FERRY_CU(cuStreamGetCaptureInfo, native(s), &state, &id, nullptr, nullptr,
+                            nullptr, nullptr);
+        });
+    }
+
     status on_graph_destroyed(stream_handle s, callback function,
                               void* argument) noexcept override {
         return beside_capture(s.device, [&]() -> status {

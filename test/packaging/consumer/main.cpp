@@ -12,6 +12,7 @@ int main() {
     if (!ferry::gpu_available()) ferry::use_backend("cpu");
     const ferry::stream s;
     const auto d = make_in_library(s);
+    const ferry::device_grid<int, 2> none({0, 3});
     std::vector<int> back(2);
     ferry::copy(back, d.last(2), s);
     // One ferry serves both the library and the program.
