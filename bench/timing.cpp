@@ -68,9 +68,9 @@ void results::add(const std::string& name, double ferry, double baseline, const 
             count_ == 0 ? "[\n" : ",\n", row_.c_str(), name.c_str(), ferry, baseline, unit, ratio);
     } else {
         if (count_ == 0)
-            std::printf("%-13s %-50s %9s %9s %-4s %7s\n", "row", "case", "ferry", "baseline",
+            std::printf("%-13s %-55s %9s %9s %-4s %7s\n", "row", "case", "ferry", "baseline",
                         "unit", "ratio");
-        std::printf("%-13s %-50s %9.2f %9.2f %-4s %7.2f\n", row_.c_str(), name.c_str(), ferry,
+        std::printf("%-13s %-55s %9.2f %9.2f %-4s %7.2f\n", row_.c_str(), name.c_str(), ferry,
                     baseline, unit, ratio);
     }
     ++count_;

@@ -106,12 +106,10 @@ public:
     T& operator[](count index) { return *element_at(index); }
     const T& operator[](count index) const { return *element_at(index); }
 
-    // clang-format off
-    [[nodiscard]] T* begin() requires detail::host_reaches<memory_space> { return data(); }
-    [[nodiscard]] T* end() requires detail::host_reaches<memory_space> { return data() + size(); }
-    [[nodiscard]] const T* begin() const requires detail::host_reaches<memory_space> { return data(); }
-    [[nodiscard]] const T* end() const requires detail::host_reaches<memory_space> { return data() + size(); }
-    // clang-format on
+    [[nodiscard]] T* begin(call_site site = {}) requires detail::host_reaches<memory_space> { return data(site); }
+    [[nodiscard]] T* end(call_site site = {}) requires detail::host_reaches<memory_space> { return data(site) + size(); }
+    [[nodiscard]] const T* begin(call_site site = {}) const requires detail::host_reaches<memory_space> { return data(site); }
+    [[nodiscard]] const T* end(call_site site = {}) const requires detail::host_reaches<memory_space> { return data(site) + size(); }
 
     // These never wait.
 

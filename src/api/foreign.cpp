@@ -14,9 +14,7 @@ namespace {
 
 class page_lock final : public lender {
     void take_back(const block& memory) override {
-        if (!driver().memory->unlock_pages(memory.base).ok()) {
-            check(driver().memory->unlock_pages(memory.base)); // as `surrender` does for its own
-        }
+        quietly_with_retry([&] { check(driver().memory->unlock_pages(memory.base)); });
     }
 };
 

@@ -153,9 +153,11 @@ public:
     virtual status create_stream(const stream_options& options, void*& out) noexcept = 0;
     /// Does not wait; queued work still runs.
     virtual status destroy_stream(stream_handle s) noexcept = 0;
-    /// These two look at the stream's own work only, not at the default stream's.
     virtual status synchronize_stream(stream_handle s) noexcept = 0;
     virtual status query_stream(stream_handle s, bool& idle) noexcept = 0;
+    /// Blocks until work queued now could start. Override it if `synchronize_stream` returns while
+    /// the default stream's earlier work is still running.
+    virtual status await_turn(stream_handle s) noexcept { return synchronize_stream(s); }
     virtual status enqueue(stream_handle s, callback function, void* argument) noexcept = 0;
 
     virtual status create_event(int device, bool timed, void*& out) noexcept = 0;

@@ -117,7 +117,7 @@ private:
 
     static std::string line(std::string_view site, std::string_view call, std::string_view kind,
                             std::string_view route, const auto&... numbers) {
-        return text(std::left, std::setw(24), site, ' ', std::setw(13), call, ' ', std::setw(16),
+        return text(std::left, std::setw(24), site, ' ', std::setw(14), call, ' ', std::setw(16),
                     kind, ' ', std::setw(9), route,
                     text(' ', std::fixed, std::setprecision(3), std::setw(10), numbers)..., '\n');
     }

@@ -29,11 +29,10 @@ public:
     reservation& operator=(const reservation&) = delete;
     ~reservation() {
         counters::of(space::device).remove_in_use(in_use_);
-        const auto undo = [&] {
+        quietly_with_retry([&] {
             shrink(0);
             check(driver().memory->release_addresses(start_, range_));
-        };
-        if (!quietly(undo)) quietly(undo);
+        });
     }
 
     [[nodiscard]] void* start() const noexcept { return start_.address; }

@@ -83,9 +83,11 @@ void surrender::operator()(block* memory) const noexcept {
     if (memory->from != supplier::none) {
         index::remove(*memory);
         const blocked_time counted;
-        // A user's allocator gets one call; a refusal by the driver may pass.
-        if (!quietly([&] { give_back(*memory); }) && memory->from != supplier::lender) {
-            quietly([&] { give_back(*memory); });
+        const auto once = [&] { give_back(*memory); };
+        if (memory->from == supplier::lender) {
+            quietly(once); // a user's allocator gets one call
+        } else {
+            quietly_with_retry(once);
         }
         if (memory->counted_alone()) {
             counters::of(memory->where()).remove_reserved(memory->reserved);

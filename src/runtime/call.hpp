@@ -64,4 +64,9 @@ template <class Action> bool quietly(const Action& action) noexcept {
     }
 }
 
+/// For giving something back to the driver, whose refusal may pass.
+template <class Action> void quietly_with_retry(const Action& action) noexcept {
+    if (!quietly(action)) quietly(action);
+}
+
 } // namespace ferry::detail

@@ -34,7 +34,7 @@ native_event::native_event(int device, bool timed) : handle_{nullptr, device}, t
 }
 
 native_event::~native_event() {
-    quietly([&] {
+    quietly_with_retry([&] {
         stream_ops& streams = *driver().streams;
         auto& pool = per_device<event_pool>(handle_.device);
         if (const std::scoped_lock held(pool.mutex); pool.of(timed_).size() < max_idle_events) {

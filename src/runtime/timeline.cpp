@@ -37,10 +37,10 @@ timeline::timeline(stream_handle handle, origin from, bool non_blocking)
     : handle_(handle), origin_(from), non_blocking_(non_blocking), id_(++timelines_made) {}
 
 timeline::~timeline() {
-    quietly([&] {
-        if (origin_ == origin::owned) (void)driver().streams->destroy_stream(handle_);
-        journal::note(stream_gone{facts()});
+    quietly_with_retry([&] {
+        if (origin_ == origin::owned) check(driver().streams->destroy_stream(handle_));
     });
+    quietly([&] { journal::note(stream_gone{facts()}); });
 }
 
 stream_facts timeline::facts() const noexcept {
@@ -137,10 +137,11 @@ void timeline::order_after(const native_event& uncaptured) {
     check(driver().streams->wait_event(handle_, uncaptured.handle()));
 }
 
-void timeline::synchronize() {
+void timeline::synchronize(bool and_default) {
     const blocked_time counted;
     const ticket all = ++issued_;
-    check(driver().streams->synchronize_stream(handle_));
+    stream_ops& streams = *driver().streams;
+    check(and_default ? streams.await_turn(handle_) : streams.synchronize_stream(handle_));
     complete(all);
 }
 

@@ -64,7 +64,9 @@ public:
     void order_after(const native_event& uncaptured);
 
     // Not during a capture.
-    void synchronize();
+    /// With `and_default`, also waits for the default stream's work that the next here would
+    /// follow.
+    void synchronize(bool and_default = false);
     [[nodiscard]] bool idle();
 
     /// The user has let go of the stream.

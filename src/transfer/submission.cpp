@@ -110,9 +110,7 @@ bool submission::may_wait() {
 
 void submission::drain() {
     if (drained_) return;
-    // An empty stream is idle even while the default stream is busy. Only queued work waits for it.
-    if (!queued_ && line_->follows_default()) line_->mark();
-    line_->synchronize();
+    line_->synchronize(!queued_ && line_->follows_default());
     drained_ = true;
 }
 
@@ -151,6 +149,8 @@ void submission::note_uses() {
 void submission::finish(std::string_view kind, std::string_view route, std::size_t bytes) {
     if (stream_ == nullptr || must_complete_ || (current_settings().sync && !capturing_)) drain();
     if (!drained_ && !capturing_) {
+        // Real work takes on the default stream's order. Of events, only a timed one does.
+        if (!queued_ && line_->follows_default()) timestamp(*line_);
         if (detour_) stream_->order_after(*detour_, detour_->mark());
         note_uses();
     }

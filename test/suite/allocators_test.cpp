@@ -30,6 +30,7 @@ struct ordered_slot : one_slot {
         if (synchronizes) s.synchronize();
         *log += "D";
     }
+    bool try_shrink(int* /*p*/, std::size_t /*n*/, std::size_t /*new_n*/) const { return true; }
     bool try_expand(int* /*p*/, std::size_t /*n*/, std::size_t new_n) const { return new_n <= 100; }
 };
 
@@ -169,4 +170,29 @@ TEST_CASE("a growable span lives on its stream's device" * doctest::skip(!has_tw
     const auto twin = x.clone();
     CHECK_REFUSED(wrong_space, "device 1", ferry::to_host(std::span(x.data(), 4)));
     CHECK_REFUSED(wrong_space, "device 1", ferry::to_host(std::span(twin.data(), 4)));
+}
+
+TEST_CASE("nothing is unmapped under work that ferry never saw" *
+          doctest::skip(!has_extensions())) {
+    const ferry::stream s = free_stream();
+    growable<int> x(10);
+    hold held(s);
+    launch_add(x.view(), 1, s);
+    held.release_soon();
+    x.reset();
+    CHECK(held.released());
+}
+
+TEST_CASE("an allocator shrinks in place only after the span's uses") {
+    const ferry::stream s = free_stream();
+    ferry::device_span<int> arena(100);
+    std::string log;
+    ferry::device_span<int, ordered_slot> x(50, s, {{arena.data(), &log}});
+    hold held(s);
+    ferry::fill(x, 1, s);
+    held.release_soon();
+    x.resize(10, s);
+    x.shrink_to_fit(s);
+    CHECK(held.released());
+    CHECK(log == "A");
 }

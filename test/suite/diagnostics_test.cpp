@@ -200,10 +200,11 @@ TEST_CASE("FERRY_PROFILE prints each call site, with advice") {
     if (const auto child = rerun({"FERRY_PROFILE=1"})) {
         CHECK(child->status == 0);
         CHECK_SAYS(child->output, "\ndiagnostics_test.cpp:");
-        CHECK_SAYS(child->output, std::string("copy          host_to_device   ") +
+        CHECK_SAYS(child->output, std::string("copy           host_to_device   ") +
                                       (has_extensions() ? "staged" : "driver") +
                                       "             1   16.0 MiB");
-        CHECK_SAYS(child->output, "copy          device_to_host   driver           200    3.1 KiB");
+        CHECK_SAYS(child->output,
+                   "copy           device_to_host   driver           200    3.1 KiB");
         CHECK_SAYS(child->output, ": 200 allocations with no stream");
         CHECK_SAYS(child->output, ": 200 copies of 16 B on average");
         return;

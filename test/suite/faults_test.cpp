@@ -193,3 +193,16 @@ TEST_CASE("after a device fault, spans unwind and calls say so" *
     };
     CHECK_REFUSED(device_fault, "FERRY_SYNC=1", work());
 }
+
+TEST_CASE("a copy that was queued but could not be tracked is over when the error comes") {
+    if (!in_own_process()) return;
+    faults::install();
+    const ferry::stream s = free_stream();
+    const ferry::device_span<int> d(100, 1);
+    ferry::pinned_span<int> out(100);
+    hold held(s);
+    held.release_soon();
+    faults::fail_once(0, faults::kind::failure, "record_event");
+    CHECK_REFUSED(backend, "record_event", ferry::copy(out, d, s));
+    CHECK(all_equal(out, 1));
+}

@@ -154,6 +154,10 @@ TEST_CASE("work that the host does for a stream still comes after the default st
     CHECK(all_equal(plain, 2));
     after_kernel([&] { ferry::copy(q, view, s); });
     CHECK(all_equal(q, 3));
+    after_kernel([&] {
+        ferry::copy(p, p, s); // as a zero-copy mirror's download
+        CHECK(p[0] == 4);
+    });
 }
 
 TEST_CASE("a call with no stream comes after work on its operands") {

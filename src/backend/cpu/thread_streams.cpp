@@ -204,7 +204,7 @@ private:
     }
 
     [[nodiscard]] std::vector<point> tail(const queue_ptr& q) const {
-        std::vector<point> points = q == default_of(q->device) ? implied(q) : std::vector<point>();
+        std::vector<point> points = implied(q);
         points.push_back({q, q->issued});
         return points;
     }

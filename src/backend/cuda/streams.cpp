@@ -47,6 +47,17 @@ public:
         return beside_capture(s.device, [&] { return FERRY_CU(cuStreamSynchronize, native(s)); });
     }
 
+    /// Waiting for an empty stream, or for an untimed event on it, ignores the default stream.
+    /// A copy within the host does not, and is the cheapest call that does not.
+    status await_turn(stream_handle s) noexcept override {
+        static thread_local std::array<char, 2> token;
+        FERRY_TRY(beside_capture(s.device, [&] {
+            return FERRY_CU(cuMemcpyAsync, address_of(token.data()), address_of(&token[1]), 1,
+                            native(s));
+        }));
+        return synchronize_stream(s);
+    }
+
     status query_stream(stream_handle s, bool& idle) noexcept override {
         return beside_capture(
             s.device, [&] { return answer(api.cuStreamQuery(native(s)), "cuStreamQuery", idle); });
