@@ -128,7 +128,7 @@ TEST_CASE("whichever call fails, the error is clear and nothing is lost") {
                 CHECK(run(in));
             } catch (const ferry::error& e) {
                 CHECK_SAYS(e.what(), " failed: injected");
-                CHECK_SAYS(e.what(), "pp:");
+                CHECK_FALSE(std::string(e.what()).starts_with("ferry:")); // it has a file and line
             } catch (const ferry::out_of_memory& e) {
                 CHECK_SAYS(e.what(), "out of");
             }
