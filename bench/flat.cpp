@@ -50,7 +50,7 @@ void plain_transfers(results& out, bool up) {
                     : cudaMemcpyAsync(locked.get(), d.data(), size, cudaMemcpyDefault, s));
         });
         out.rate(size_text(size) + ", beside a copy of pinned memory",
-                 {t.ferry, compare(limit, limit, 0.1).baseline}, size);
+                 {t.ferry, median_seconds(limit, 15)}, size);
     }
 }
 

@@ -19,6 +19,16 @@ double median(std::vector<double>& samples) {
 
 } // namespace
 
+double median_seconds(const action& work, std::size_t runs) {
+    std::vector<double> samples(runs);
+    for (double& sample : samples) {
+        const auto start = clock_type::now();
+        work();
+        sample = seconds_since(start);
+    }
+    return median(samples);
+}
+
 timing compare(const action& ferry, const action& baseline, double seconds, const action& between) {
     constexpr int rounds = 5;
     const auto sample = [&](const action& side, std::vector<double>& samples) {

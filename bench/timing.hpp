@@ -31,6 +31,8 @@ timing compare(
     const action& ferry, const action& baseline, double seconds = 0.4,
     const action& between = [] {});
 
+double median_seconds(const action& work, std::size_t runs);
+
 /// Takes results for the table or the JSON list. A ratio above 1 means that ferry is faster.
 class results {
 public:

@@ -48,14 +48,13 @@ public:
     }
 
     /// Waiting for an empty stream, or for an untimed event on it, ignores the default stream.
-    /// A copy within the host does not, and is the cheapest call that does not.
+    /// A copy within the host waits for both, and is the cheapest call that does.
     status await_turn(stream_handle s) noexcept override {
         static thread_local std::array<char, 2> token;
-        FERRY_TRY(beside_capture(s.device, [&] {
+        return beside_capture(s.device, [&] {
             return FERRY_CU(cuMemcpyAsync, address_of(token.data()), address_of(&token[1]), 1,
                             native(s));
-        }));
-        return synchronize_stream(s);
+        });
     }
 
     status query_stream(stream_handle s, bool& idle) noexcept override {
