@@ -15,32 +15,32 @@ constexpr std::size_t most_listed_bytes = GiB;
 /// An entry with more rows is faster in the strided kernel, unless each fills a warp.
 constexpr std::size_t most_rows = 128;
 constexpr std::size_t warp_row_bytes = 512;
-/// Over the bus, the copy engines start sooner than a kernel and then take 1.5 us for each
-/// upload and 0.5 us for each download.
-constexpr std::size_t few_uploads = 4;
-constexpr std::size_t few_downloads = 12;
+/// Over the bus, the copy engines start sooner than a kernel and then take about 0.5 us for each
+/// entry, or three times that for one that the host has just packed.
+constexpr std::size_t few_packed = 4;
+constexpr std::size_t few_entries = 10;
 constexpr std::size_t long_entry_bytes = 256 * KiB;
 /// Bounds the pinned memory of a run, and lets packing overlap with the bus.
 constexpr std::size_t round_bytes = 8 * MiB;
 constexpr std::size_t word_bytes = 16;
 
-enum class company : std::uint8_t { alone, listed, kernel };
+enum class company : std::uint8_t { alone, host, listed, kernel };
 
 company company_for(const job& work, int device, std::size_t entries, bool may_list) {
     const auto elsewhere = [&](const operand& o) { return o.on_device() && o.at.device != device; };
     const auto on_host = [](const operand& o) { return o.plain() || o.at.where == space::pinned; };
     const std::size_t bytes = work.rows.bytes();
     const bool plain = work.dst.plain() || work.src.plain();
+    if (plain && on_host(work.dst) && on_host(work.src)) return company::host;
     if (elsewhere(work.dst) || elsewhere(work.src) ||
         (work.rows.rows() > most_rows && work.rows.width < warp_row_bytes) ||
-        (plain && (bytes > most_plain_bytes || (on_host(work.dst) && on_host(work.src))))) {
+        (plain && bytes > most_plain_bytes)) {
         return company::alone;
     }
     const bool over_bus =
         (on_host(work.dst) && work.src.on_device()) || (on_host(work.src) && work.dst.on_device());
     if (may_list && over_bus && work.rows.flat() && bytes <= most_listed_bytes &&
-        (entries <= (work.dst.on_device() ? few_uploads : few_downloads) ||
-         bytes >= long_entry_bytes)) {
+        (entries <= (work.src.plain() ? few_packed : few_entries) || bytes >= long_entry_bytes)) {
         return company::listed;
     }
     return bytes <= most_kernel_bytes ? company::kernel : company::alone;
@@ -61,8 +61,8 @@ batch_plan::batch_plan(const batch_entries& entries, int device, bool may_list) 
         const job work = entry.work();
         if (work.rows.width == 0) continue;
         const company with = company_for(work, device, entries.size(), may_list);
-        if (with == company::alone) {
-            alone.push_back(work);
+        if (with == company::alone || with == company::host) {
+            (with == company::host ? within_host : alone).push_back(work);
             continue;
         }
         if (work.src.plain() && (!work.src.pageable() || work.src.partly_locked)) {

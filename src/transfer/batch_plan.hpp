@@ -64,6 +64,7 @@ struct batch_plan {
 
     std::vector<piece> pieces;
     std::vector<round> rounds;
+    std::vector<job> within_host; ///< With a plain side, so the host copies them during the call.
     std::vector<job> alone;
     /// Whether a plain source is memory that queued work could still be writing.
     bool packs_reachable_memory = false;

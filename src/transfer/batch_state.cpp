@@ -7,6 +7,7 @@
 #include "runtime/streams.hpp"
 #include "transfer/copy.hpp"
 #include "transfer/layout.hpp"
+#include "transfer/on_host.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -176,7 +177,9 @@ void batch_state::run(timeline* stream) {
         for (const batch_entry& entry : entries_) announce(entry.work(), order);
     }
 
-    if (ready.plan.packs_reachable_memory) order.drain();
+    if (ready.plan.packs_reachable_memory || !ready.plan.within_host.empty()) order.drain();
+    for (const job& work : ready.plan.within_host)
+        copy_on_host(work.dst.at.address, work.src.at.address, work.rows);
     if (std::ranges::any_of(ready.plan.rounds, [](const auto& r) { return !r.packs.empty(); })) {
         order.await_host_functions();
     }

@@ -80,7 +80,8 @@ situation situation_of(const job& work) noexcept {
             .two_devices = work.dst.on_device() && work.src.on_device() &&
                            work.dst.at.device != work.src.at.device,
             .partly_locked = work.dst.partly_locked || work.src.partly_locked,
-            .no_bus = driver_in_use() && driver().no_bus};
+            .no_bus = driver_in_use() && driver().no_bus,
+            .address_bits = bits_of(work.dst.at.address) | bits_of(work.src.at.address)};
 }
 
 void announce(const job& work, const submission& order) {

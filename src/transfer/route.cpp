@@ -3,6 +3,8 @@
 
 #include "transfer/route.hpp"
 
+#include "backend/walk.hpp"
+
 #include <algorithm>
 #include <bit>
 
@@ -15,6 +17,8 @@ namespace {
 constexpr std::size_t driver_upload_bytes = MiB;
 /// Up to here a pipeline has nothing to overlap.
 constexpr std::size_t packed_bytes = 128 * KiB;
+/// Between that and this, a download has too few chunks to beat the driver's.
+constexpr std::size_t driver_download_bytes = 512 * KiB;
 /// With one core, the driver stages rows this long as fast as ferry can.
 constexpr std::size_t long_row_bytes = 4 * KiB;
 
@@ -26,6 +30,12 @@ constexpr std::size_t many_rows = 2500;
 /// With gaps in the pinned memory each row is a transaction of its own, and it wins less often.
 constexpr std::size_t narrow_gapped_row_bytes = 32;
 constexpr std::size_t many_gapped_rows = 8192;
+
+// Rows on the device.
+
+/// The driver realigns rows of this length, which a kernel would copy in words narrower than 4
+/// bytes.
+constexpr std::size_t realigned_row_bytes = 256;
 
 // Host threads.
 
@@ -51,7 +61,7 @@ constexpr std::size_t long_copy_bytes = 256 * MiB;
 constexpr std::size_t max_staged_part_bytes = 64 * KiB;
 /// The bus is slow to reach lines in a core's own cache, but demoting them halves that core's
 /// speed. It pays while each thread's share is too small to leave the cache by itself, and for
-/// longer when there are threads to spare.
+/// longer when there are threads to spare: in an upload, then, at any size.
 constexpr std::size_t cached_share_bytes = 512 * KiB;
 constexpr unsigned spare_threads = 12;
 constexpr std::size_t spare_share_bytes = 6 * MiB;
@@ -74,6 +84,7 @@ route for_pageable(const situation& at, const shape& rows) {
     if (at.src == space::host && rows.flat() && rows.width <= driver_upload_bytes)
         return route::driver;
     if (effort(rows) <= packed_bytes) return route::packed;
+    if (rows.flat() && rows.width < driver_download_bytes) return route::driver;
     return at.one_core && rows.rank <= 1 && rows.width >= long_row_bytes ? route::driver
                                                                          : route::staged;
 }
@@ -102,7 +113,10 @@ route choose_route(const situation& at, const shape& rows) noexcept {
     if (pageable) return for_pageable(at, rows);
     if (rows.flat() || at.two_devices) return route::driver;
     const bool over_bus = at.dst == space::pinned || at.src == space::pinned;
-    return over_bus && rows.rank == 1 ? for_rows_over_bus(at, rows) : route::kernel;
+    if (rows.rank > 1) return route::kernel;
+    if (over_bus) return for_rows_over_bus(at, rows);
+    const bool misaligned = word_for(at.address_bits, rows) < 4;
+    return misaligned && rows.width >= realigned_row_bytes ? route::driver : route::kernel;
 }
 
 std::size_t threads_wanted(const shape& rows) noexcept { return effort(rows) / bytes_per_thread; }
@@ -113,7 +127,7 @@ std::size_t part_bytes(const shape& rows, unsigned threads, std::size_t most) no
     return std::bit_floor(share / (effort(rows) / rows.bytes()));
 }
 
-staging_cut staging_plan(const shape& rows, unsigned threads) noexcept {
+staging_cut staging_plan(const shape& rows, unsigned threads, bool upload) noexcept {
     const std::size_t bytes = rows.bytes();
     const std::size_t most = bytes < long_copy_bytes ? max_chunk_bytes / 2 : max_chunk_bytes;
     const std::size_t chunk =
@@ -121,7 +135,7 @@ staging_cut staging_plan(const shape& rows, unsigned threads) noexcept {
     const std::size_t part = part_bytes(rows, threads, max_staged_part_bytes);
     const std::size_t share = threads >= spare_threads ? spare_share_bytes : cached_share_bytes;
     return {chunk, part, ceil_div(std::min(chunk, bytes), part),
-            threads > 1 && bytes <= threads * share};
+            threads > 1 && (bytes <= threads * share || (upload && threads >= spare_threads))};
 }
 
 } // namespace ferry::detail

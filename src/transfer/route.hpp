@@ -28,6 +28,7 @@ struct situation {
     bool one_core = false;
     bool no_bus = false;  ///< The device is the host itself.
     bool may_wait = true; ///< Whether waiting for the stream is free, or required anyway.
+    std::uintptr_t address_bits = 0; ///< Of both sides together, for their alignment.
 };
 
 [[nodiscard]] route choose_route(const situation& at, const shape& rows) noexcept;
@@ -44,6 +45,6 @@ struct staging_cut {
     std::size_t parts;       ///< In a full chunk.
     bool demote;             ///< Whether to push the ring out of the cores' own caches.
 };
-[[nodiscard]] staging_cut staging_plan(const shape& rows, unsigned threads) noexcept;
+[[nodiscard]] staging_cut staging_plan(const shape& rows, unsigned threads, bool upload) noexcept;
 
 } // namespace ferry::detail

@@ -67,7 +67,8 @@ class pipeline {
 public:
     pipeline(const job& work, const shape& rows, unsigned threads, place ring_start,
              stream_handle s)
-        : work_(work), cut_(staging_plan(rows, threads)), chunks_(rows, cut_.chunk_bytes),
+        : work_(work), cut_(staging_plan(rows, threads, work.src.pageable())),
+          chunks_(rows, cut_.chunk_bytes),
           slots_(std::min({ring::bytes / cut_.chunk_bytes, max_slots, chunks_.size()})),
           ring_start_(ring_start), stream_(s) {}
 

@@ -109,6 +109,9 @@ TEST_CASE("each kind of copy takes its route") {
     CHECK(choose_route({space::device, space::pinned}, column) == route::kernel);
     CHECK(choose_route({space::device, space::pinned}, wide) == route::driver);
     CHECK(choose_route({space::device, space::device, true}, column) == route::driver);
+    CHECK(choose_route({space::device, space::device}, wide) == route::kernel);
+    CHECK(choose_route({.dst = space::device, .src = space::device, .address_bits = 1}, wide) ==
+          route::driver);
     CHECK(choose_route({space::pinned, space::pinned}, shape(KiB)) == route::host);
     CHECK(choose_route({.dst = space::pinned, .src = space::pinned, .may_wait = false},
                        shape(KiB)) == route::kernel);

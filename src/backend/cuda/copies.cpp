@@ -69,7 +69,10 @@ public:
             if (!between_devices(dst, src)) {
                 const auto job =
                     describe_rows<CUDA_MEMCPY2D>(dst, src, width, rows, CU_MEMORYTYPE_UNIFIED);
-                return FERRY_CU(cuMemcpy2DAsync, &job, native(s));
+                // Within a device the driver may refuse a pitch that it did not choose itself.
+                const CUresult result = api.cuMemcpy2DAsync(&job, native(s));
+                return result == CUDA_ERROR_INVALID_VALUE ? unsupported("this pitch")
+                                                          : translate(result, "cuMemcpy2DAsync");
             }
             return on_peers(dst, src, s.device, [&](CUcontext to_context, CUcontext from_context) {
                 auto job =

@@ -41,8 +41,9 @@ status find_extensions([[maybe_unused]] int device, [[maybe_unused]] device_stat
 
 status populate(int device, device_state& state) noexcept {
     FERRY_TRY(FERRY_CU(cuCtxGetId, state.context, &state.context_id));
-    state.multiprocessors =
-        static_cast<unsigned>(attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device));
+    if (state.token == nullptr) {
+        FERRY_TRY(FERRY_CU(cuMemHostAlloc, &state.token, std::size_t{2}, CU_MEMHOSTALLOC_PORTABLE));
+    }
     state.max_pitch = static_cast<std::size_t>(attribute(CU_DEVICE_ATTRIBUTE_MAX_PITCH, device));
     // Loaded lazily, a kernel's first launch would wait for all work on the device.
     for (std::size_t i = 0; i < kernel_count; ++i) {

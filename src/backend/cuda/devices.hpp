@@ -14,7 +14,7 @@ struct device_state {
     CUcontext context = nullptr; ///< The primary context, which the runtime API uses too.
     unsigned long long context_id = 0;
     CUmemoryPool pool = nullptr; ///< ferry's own; null if the device has no pools.
-    unsigned multiprocessors = 0;
+    void* token = nullptr;       ///< Two pinned bytes, for `await_turn` to copy.
     std::size_t max_pitch = 0;
     bool shares_managed = true; ///< The host may touch managed memory while a kernel runs.
     bool shares_locked = true;  ///< Locked pages have the same address on the device.

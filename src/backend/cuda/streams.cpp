@@ -50,10 +50,14 @@ public:
     /// Waiting for an empty stream, or for an untimed event on it, ignores the default stream.
     /// A copy within the host waits for both, and is the cheapest call that does.
     status await_turn(stream_handle s) noexcept override {
-        static thread_local std::array<char, 2> token;
-        return beside_capture(s.device, [&] {
-            return FERRY_CU(cuMemcpyAsync, address_of(token.data()), address_of(&token[1]), 1,
-                            native(s));
+        return beside_capture(s.device, [&](const device_state& state) {
+            const auto* const token = static_cast<const std::byte*>(state.token);
+            FERRY_TRY(
+                FERRY_CU(cuMemcpyAsync, address_of(token), address_of(token + 1), 1, native(s)));
+#ifdef FERRY_BACKEND_HIP // where a copy of pinned memory may return early
+            FERRY_TRY(synchronize_stream(s));
+#endif
+            return status{};
         });
     }
 

@@ -27,12 +27,12 @@ using CUcontext = struct device_as_context*; // HIP has devices, not contexts
 // clang-format off
 inline constexpr auto
     CUDA_SUCCESS                       = hipSuccess,
+    CUDA_ERROR_INVALID_VALUE           = hipErrorInvalidValue,
     CUDA_ERROR_NOT_READY               = hipErrorNotReady,
     CUDA_ERROR_CONTEXT_IS_DESTROYED    = hipErrorContextIsDestroyed,
     CUDA_ERROR_STREAM_CAPTURE_IMPLICIT = hipErrorStreamCaptureImplicit;
 inline constexpr auto
-    CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT = hipDeviceAttributeMultiprocessorCount,
-    CU_DEVICE_ATTRIBUTE_MAX_PITCH            = hipDeviceAttributeMaxPitch;
+    CU_DEVICE_ATTRIBUTE_MAX_PITCH = hipDeviceAttributeMaxPitch;
 inline constexpr auto
     CU_MEM_ADVISE_SET_READ_MOSTLY          = hipMemAdviseSetReadMostly,
     CU_MEM_ADVISE_UNSET_READ_MOSTLY        = hipMemAdviseUnsetReadMostly,
