@@ -26,12 +26,14 @@ constexpr std::size_t word_bytes = 16;
 
 enum class company : std::uint8_t { alone, host, listed, kernel };
 
-company company_for(const job& work, int device, std::size_t entries, bool may_list) {
-    const auto elsewhere = [&](const operand& o) { return o.on_device() && o.at.device != device; };
+company company_for(const job& work, std::size_t entries, const batch_plan::terms& run) {
+    const auto elsewhere = [&](const operand& o) {
+        return o.on_device() && o.at.device != run.device;
+    };
     const auto on_host = [](const operand& o) { return o.plain() || o.at.where == space::pinned; };
     const std::size_t bytes = work.rows.bytes();
     const bool plain = work.dst.plain() || work.src.plain();
-    if (plain && on_host(work.dst) && on_host(work.src)) return company::host;
+    if ((plain || run.may_wait) && on_host(work.dst) && on_host(work.src)) return company::host;
     if (elsewhere(work.dst) || elsewhere(work.src) ||
         (work.rows.rows() > most_rows && work.rows.width < warp_row_bytes) ||
         (plain && bytes > most_plain_bytes)) {
@@ -39,7 +41,7 @@ company company_for(const job& work, int device, std::size_t entries, bool may_l
     }
     const bool over_bus =
         (on_host(work.dst) && work.src.on_device()) || (on_host(work.src) && work.dst.on_device());
-    if (may_list && over_bus && work.rows.flat() && bytes <= most_listed_bytes &&
+    if (run.may_list && over_bus && work.rows.flat() && bytes <= most_listed_bytes &&
         (entries <= (work.src.plain() ? few_packed : few_entries) || bytes >= long_entry_bytes)) {
         return company::listed;
     }
@@ -55,12 +57,12 @@ struct extent {
 
 } // namespace
 
-batch_plan::batch_plan(const batch_entries& entries, int device, bool may_list) {
+batch_plan::batch_plan(const batch_entries& entries, const terms& run) {
     pieces.reserve(entries.size());
     for (const batch_entry& entry : entries) {
         const job work = entry.work();
         if (work.rows.width == 0) continue;
-        const company with = company_for(work, device, entries.size(), may_list);
+        const company with = company_for(work, entries.size(), run);
         if (with == company::alone || with == company::host) {
             (with == company::host ? within_host : alone).push_back(work);
             continue;

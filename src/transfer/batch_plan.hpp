@@ -40,7 +40,7 @@ private:
 
 using batch_entries = std::deque<batch_entry>;
 
-/// A batch sorted for one device into what goes together and what goes alone. Pure.
+/// A batch sorted into what goes together and what goes alone. Pure.
 struct batch_plan {
     /// A row that the host copies between plain memory and a round's scratch block.
     struct parcel {
@@ -59,12 +59,20 @@ struct batch_plan {
         std::vector<parcel> unpacks;
     };
 
-    /// With `may_list`, the stream can take a list of copies for the copy engines.
-    batch_plan(const batch_entries& entries, int device, bool may_list);
+    /// What the stream of a run allows.
+    struct terms {
+        int device;
+        bool may_list; ///< It can take a list of copies for the copy engines.
+        bool may_wait; ///< It is idle, so the host can copy within pinned memory.
+
+        friend auto operator<=>(const terms&, const terms&) = default;
+    };
+
+    batch_plan(const batch_entries& entries, const terms& run);
 
     std::vector<piece> pieces;
     std::vector<round> rounds;
-    std::vector<job> within_host; ///< With a plain side, so the host copies them during the call.
+    std::vector<job> within_host; ///< The host copies these during the call.
     std::vector<job> alone;
     /// Whether a plain source is memory that queued work could still be writing.
     bool packs_reachable_memory = false;

@@ -30,6 +30,21 @@ void for_each_parcel(std::span<const parcel> parcels, std::size_t bytes, const M
     });
 }
 
+/// Threads share a long entry, and take the short ones whole.
+void copy_within_host(std::span<const job> jobs) {
+    const auto is_long = [](const job& work) { return threads_wanted(work.rows) >= max_threads; };
+    std::size_t short_bytes = 0;
+    for (const job& work : jobs) {
+        if (is_long(work)) copy_on_host(work.dst.at.address, work.src.at.address, work.rows);
+        short_bytes += is_long(work) ? 0 : work.rows.bytes();
+    }
+    const unsigned threads = threads_for(std::min(jobs.size(), threads_wanted(shape(short_bytes))));
+    parallel_for(jobs.size(), threads, [&](std::size_t i) {
+        if (!is_long(jobs[i]))
+            copy_rows(jobs[i].dst.at.address, jobs[i].src.at.address, jobs[i].rows);
+    });
+}
+
 /// If the back end has no way to take the pieces together, it gets them one by one.
 void check_or_queue_each(const status& together, std::span<const piece> pieces, std::byte* scratch,
                          stream_handle s) {
@@ -64,6 +79,8 @@ void batch_state::add(const job& work, call_site site) {
     borrow(work.dst, work.rows);
     borrow(work.src, work.rows.flat() ? work.rows : reversed(work.rows));
     bytes_ += work.rows.bytes();
+    if (work.dst.at.where == space::pinned && work.src.at.where == space::pinned)
+        has_pinned_pair_ = true;
 }
 
 void batch_state::borrow(const operand& side, const shape& rows) {
@@ -111,16 +128,16 @@ void batch_state::check_loans() const {
     }
 }
 
-const batch_state::prepared& batch_state::prepare(int device, bool may_list) {
+const batch_state::prepared& batch_state::prepare(const batch_plan::terms& run) {
     const std::scoped_lock held(mutex_);
-    auto found = plans_.find({device, may_list});
+    auto found = plans_.find(run);
     if (found == plans_.end()) {
         check_entries_apart(entries_);
-        prepared made{batch_plan(entries_, device, may_list), nullptr};
+        prepared made{batch_plan(entries_, run), nullptr};
         if (made.plan.pieces.size() > pieces_per_launch) {
-            made.table = upload_table(made.plan.pieces, device);
+            made.table = upload_table(made.plan.pieces, run.device);
         }
-        found = plans_.emplace(std::pair(device, may_list), std::move(made)).first;
+        found = plans_.emplace(run, std::move(made)).first;
     }
     return found->second;
 }
@@ -164,10 +181,13 @@ void batch_state::run(timeline* stream) {
     check_loans();
     submission order(stream, operands_);
     const bool only_pageable = std::ranges::all_of(operands_, &operand::pageable);
-    const prepared& ready =
-        only_pageable ? prepare(0, false)
-                      : prepare(order.line().device(),
-                                !order.capturing() && order.line().handle().native != nullptr);
+    batch_plan::terms run{0, false, false};
+    if (!only_pageable) {
+        const stream_handle s = order.line().handle();
+        run = {s.device, !order.capturing() && s.native != nullptr,
+               has_pinned_pair_ && order.may_wait()};
+    }
+    const prepared& ready = prepare(run);
     if (order.capturing() && std::ranges::any_of(operands_, [&](const operand* o) {
             return o->on_device() && o->at.device != order.line().device();
         })) {
@@ -178,8 +198,7 @@ void batch_state::run(timeline* stream) {
     }
 
     if (ready.plan.packs_reachable_memory || !ready.plan.within_host.empty()) order.drain();
-    for (const job& work : ready.plan.within_host)
-        copy_on_host(work.dst.at.address, work.src.at.address, work.rows);
+    copy_within_host(ready.plan.within_host);
     if (std::ranges::any_of(ready.plan.rounds, [](const auto& r) { return !r.packs.empty(); })) {
         order.await_host_functions();
     }

@@ -10,7 +10,7 @@ namespace ferry::detail {
 
 class submission;
 
-/// A batch's entries, the blocks that they borrow, and its plan for each device that it has run on.
+/// A batch's entries, the blocks that they borrow, and its plan for each kind of run so far.
 class batch_state {
 public:
     void add(const job& work, call_site site);
@@ -34,7 +34,7 @@ private:
 
     void borrow(const operand& side, const shape& rows);
     void check_loans() const;
-    const prepared& prepare(int device, bool may_list);
+    const prepared& prepare(const batch_plan::terms& run);
     void run_round(const prepared& ready, const batch_plan::round& part, submission& order) const;
 
     batch_entries entries_;
@@ -43,9 +43,10 @@ private:
     std::vector<const operand*> operands_;
     std::deque<operand> unowned_;
     std::size_t bytes_ = 0;
+    bool has_pinned_pair_ = false;
 
     std::mutex mutex_;
-    std::map<std::pair<int, bool>, prepared> plans_;
+    std::map<batch_plan::terms, prepared> plans_;
 };
 
 } // namespace ferry::detail

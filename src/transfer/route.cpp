@@ -15,6 +15,8 @@ namespace {
 
 /// Up to here the driver's own staging of a flat upload is as fast, and does not wait.
 constexpr std::size_t driver_upload_bytes = MiB;
+/// So it is for this many bytes in rows of whole 16-byte words. With other rows it is far slower.
+constexpr std::size_t driver_rows_upload_bytes = 128 * KiB;
 /// Up to here a pipeline has nothing to overlap.
 constexpr std::size_t packed_bytes = 128 * KiB;
 /// Between that and this, a download has too few chunks to beat the driver's.
@@ -57,6 +59,8 @@ constexpr std::size_t min_chunk_bytes = 256 * KiB;
 /// chunk.
 constexpr std::size_t max_chunk_bytes = 4 * MiB;
 constexpr std::size_t long_copy_bytes = 256 * MiB;
+/// The chunks of a flat upload can be joined, so they stay small and the bus starts early.
+constexpr std::size_t joined_chunk_bytes = 512 * KiB;
 /// So that all threads can work on one chunk.
 constexpr std::size_t max_staged_part_bytes = 64 * KiB;
 /// The bus is slow to reach lines in a core's own cache, but demoting them halves that core's
@@ -82,6 +86,9 @@ route for_pageable(const situation& at, const shape& rows) {
     if (at.partly_locked) return route::staged;
     if (at.no_bus && rows.flat()) return route::driver;
     if (at.src == space::host && rows.flat() && rows.width <= driver_upload_bytes)
+        return route::driver;
+    if (at.src == space::host && rows.rank == 1 && rows.width % widest_word == 0 &&
+        rows.bytes() <= driver_rows_upload_bytes && !at.no_bus)
         return route::driver;
     if (effort(rows) <= packed_bytes) return route::packed;
     if (rows.flat() && rows.width < driver_download_bytes) return route::driver;
@@ -129,12 +136,15 @@ std::size_t part_bytes(const shape& rows, unsigned threads, std::size_t most) no
 
 staging_cut staging_plan(const shape& rows, unsigned threads, bool upload) noexcept {
     const std::size_t bytes = rows.bytes();
-    const std::size_t most = bytes < long_copy_bytes ? max_chunk_bytes / 2 : max_chunk_bytes;
+    const bool joins = upload && rows.flat();
+    const std::size_t single = bytes < long_copy_bytes ? max_chunk_bytes / 2 : max_chunk_bytes;
+    const std::size_t most = joins ? joined_chunk_bytes : single;
     const std::size_t chunk =
         std::clamp(std::bit_floor(bytes / chunks_wanted), min_chunk_bytes, most);
     const std::size_t part = part_bytes(rows, threads, max_staged_part_bytes);
     const std::size_t share = threads >= spare_threads ? spare_share_bytes : cached_share_bytes;
-    return {chunk, part, ceil_div(std::min(chunk, bytes), part),
+    return {chunk, joins ? max_chunk_bytes / chunk : 1, part,
+            ceil_div(std::min(chunk, bytes), part),
             threads > 1 && (bytes <= threads * share || (upload && threads >= spare_threads))};
 }
 

@@ -40,7 +40,9 @@ struct situation {
                                      std::size_t most) noexcept;
 
 struct staging_cut {
-    std::size_t chunk_bytes; ///< Of each transfer over the bus.
+    std::size_t chunk_bytes;
+    std::size_t
+        chunks_per_transfer; ///< The most that cross the bus as one; 1 unless they are flat.
     std::size_t part_bytes;  ///< That a host thread takes at a time.
     std::size_t parts;       ///< In a full chunk.
     bool demote;             ///< Whether to push the ring out of the cores' own caches.

@@ -74,22 +74,17 @@ public:
 
     void lead() {
         const auto dismiss = gsl::finally([this] { over_ = true; });
-        const bool upload = work_.src.pageable();
         const std::size_t total = chunks_.size();
-        std::array<std::unique_ptr<native_event>, max_slots> events;
-        // How many chunks have been queued, have crossed the bus, and are finished on the host.
-        for (std::size_t queued = 0, crossed = 0, copied = 0; crossed < total || copied < total;) {
-            const std::size_t open = upload ? std::min(crossed + slots_, total) : crossed;
+        while (crossed_ < total || copied_ < total) {
+            const std::size_t open = upload() ? std::min(crossed_ + slots_, total) : crossed_;
             if (open != open_) open_ = open;
-            if (parts_done_[copied % slots_] >= (copied / slots_ + 1) * cut_.parts) {
-                ++copied;
-            } else if (queued < (upload ? copied : std::min(copied + slots_, total))) {
-                std::unique_ptr<native_event>& event = events[queued % slots_];
-                if (!event) event = std::make_unique<native_event>(stream_.device);
-                chunk_at(queued++).queue(stream_);
-                event->record(stream_);
-            } else if (crossed < queued && events[crossed % slots_]->done()) {
-                ++crossed;
+            if (parts_done_[copied_ % slots_] >= (copied_ / slots_ + 1) * cut_.parts) {
+                ++copied_;
+            } else if (const std::size_t n = chunks_to_queue(); n != 0) {
+                queue(n);
+            } else if (crossed_ < queued_ && transfers_[crossed_ % slots_].event->done()) {
+                crossed_ = transfers_[crossed_ % slots_].end;
+                --in_flight_;
             } else if (helpers_ >= enough_helpers || !copy_one_part()) {
                 std::this_thread::yield();
             }
@@ -104,12 +99,34 @@ public:
     }
 
 private:
-    static constexpr std::size_t max_slots = 16;
+    static constexpr std::size_t max_slots = 64;
     /// With so many helpers, the leader does more good by answering the bus at once.
     static constexpr unsigned enough_helpers = 6;
 
     [[nodiscard]] chunk chunk_at(std::size_t number) const {
         return {work_, chunks_[number], ring_start_ + number % slots_ * cut_.chunk_bytes};
+    }
+
+    [[nodiscard]] bool upload() const noexcept { return work_.src.pageable(); }
+
+    /// While the bus has work, ready chunks gather into one transfer, which has less overhead.
+    [[nodiscard]] std::size_t chunks_to_queue() const noexcept {
+        const std::size_t ready =
+            (upload() ? copied_ : std::min(copied_ + slots_, chunks_.size())) - queued_;
+        const std::size_t most = std::min(cut_.chunks_per_transfer, slots_ - queued_ % slots_);
+        return ready >= most || in_flight_ < 2 ? std::min(ready, most) : 0;
+    }
+
+    void queue(std::size_t n) {
+        chunk joined = chunk_at(queued_);
+        for (std::size_t i = 1; i < n; ++i)
+            joined.box.rows.width += chunks_[queued_ + i].rows.width;
+        transfer& next = transfers_[queued_ % slots_];
+        if (!next.event) next.event = std::make_unique<native_event>(stream_.device);
+        joined.queue(stream_);
+        next.event->record(stream_);
+        next.end = queued_ += n;
+        ++in_flight_;
     }
 
     /// False if no chunk is open to the host.
@@ -135,6 +152,18 @@ private:
     const std::size_t slots_;
     const place ring_start_;
     const stream_handle stream_;
+
+    // The leader's own. Chunks are queued, cross the bus, and are copied on the host, each in
+    // order.
+    struct transfer {
+        std::unique_ptr<native_event> event;
+        std::size_t end = 0;
+    };
+    alignas(cache_line_bytes) std::array<transfer, max_slots> transfers_; ///< By first slot.
+    std::size_t queued_ = 0;
+    std::size_t crossed_ = 0;
+    std::size_t copied_ = 0;
+    std::size_t in_flight_ = 0;
 
     alignas(cache_line_bytes) std::atomic<std::size_t> open_ =
         0; ///< The host may work on the chunks below.

@@ -305,3 +305,16 @@ TEST_CASE("a plain owner made on a stream outlives that stream's host functions"
     }
     CHECK(written);
 }
+
+TEST_CASE("rows of a vector may be overwritten on the line after their upload") {
+    const ferry::stream s = free_stream();
+    for (const std::size_t width : {3, 4}) {
+        std::vector<int> v(8000, 1);
+        ferry::device_span<int> d(1000 * width);
+        hold held(s);
+        held.release_soon();
+        ferry::copy(ferry::as_grid(d, {1000, width}), ferry::as_grid(v, {1000, width}, {8, 1}), s);
+        std::ranges::fill(v, -1);
+        CHECK(all_equal(contents(d), 1));
+    }
+}
