@@ -11,7 +11,9 @@ namespace {
 template <class T> std::shared_ptr<T> on_gpu(const T* values, std::size_t n) {
     T* memory = nullptr;
     cudaMalloc(&memory, n * sizeof(T));
-    if (values != nullptr) cudaMemcpy(memory, values, n * sizeof(T), cudaMemcpyHostToDevice);
+    if (values != nullptr)
+        cudaMemcpy(static_cast<void*>(memory), static_cast<const void*>(values), n * sizeof(T),
+                   cudaMemcpyHostToDevice);
     return {memory, cudaFree};
 }
 

@@ -10,7 +10,7 @@ namespace {
 __global__ void number_slowly(ferry::device_grid_view<float, 2> grid) {
     for (const long long start = clock64(); clock64() - start < 200'000'000;) {
     }
-    grid(blockIdx.x, threadIdx.x) = 10.0F * blockIdx.x + threadIdx.x;
+    grid(blockIdx.x, threadIdx.x) = static_cast<float>(10 * blockIdx.x + threadIdx.x);
 }
 
 const ferry::stream& own_stream() {

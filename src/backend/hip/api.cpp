@@ -11,7 +11,10 @@ driver_api api;
 
 namespace {
 
-CUcontext context_of(int device) { return reinterpret_cast<CUcontext>(std::uintptr_t(device) + 1); }
+CUcontext context_of(int device) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): it is only ever compared
+    return reinterpret_cast<CUcontext>(static_cast<std::uintptr_t>(device) + 1);
+}
 int device_in(CUcontext context) { return static_cast<int>(bits_of(context) - 1); }
 int device_in(CUmemLocation where) {
     return where.type == CU_MEM_LOCATION_TYPE_HOST ? hipCpuDeviceId : where.id;

@@ -42,14 +42,14 @@ template <class Word> __global__ void copy_rows(const rows_arguments job) {
         Word words[words_per_thread];
         std::size_t targets[words_per_thread];
 #pragma unroll
-        for (unsigned i = 0; i < words_per_thread; ++i) {
+        for (std::size_t i = 0; i < words_per_thread; ++i) {
             if (first + i * threads_per_block >= job.words.count) break;
             const offsets where = job.words.at(first + i * threads_per_block);
             words[i] = at<Word>(job.src + where.src);
             targets[i] = where.dst;
         }
 #pragma unroll
-        for (unsigned i = 0; i < words_per_thread; ++i) {
+        for (std::size_t i = 0; i < words_per_thread; ++i) {
             if (first + i * threads_per_block >= job.words.count) break;
             at<Word>(job.dst + targets[i]) = words[i];
         }
@@ -210,9 +210,11 @@ template <class Arguments> const void* symbol(void (*kernel)(Arguments)) noexcep
 
 } // namespace
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a template
 #define FERRY_FOR_EACH_WORD(kernel)                                                                \
     symbol(kernel<std::uint8_t>), symbol(kernel<std::uint16_t>), symbol(kernel<std::uint32_t>),    \
         symbol(kernel<std::uint64_t>), symbol(kernel<word16>)
+// NOLINTEND(bugprone-macro-parentheses)
 
 const void* const* kernel_symbols() noexcept {
     static const void* const symbols[kernel_count] = {
