@@ -2,7 +2,6 @@
 
 #include <malloc.h>
 
-#include "runtime/timeline.hpp"
 #include "support/prelude.hpp"
 
 TEST_SUITE_BEGIN("soak");
@@ -33,7 +32,7 @@ TEST_CASE("ten thousand streams come and go over long-lived spans") {
         for (int i = 0; i < streams; ++i) {
             // A dead stream keeps an event until its last free has run. This wait, which cleans
             // nothing up, keeps the scheduler from deciding how many of those there are.
-            if (i % 8 == 0) ferry::detail::quiesce(0);
+            if (i % 8 == 0) faults::await_device();
             const ferry::stream s;
             const ferry::device_span<int> mine(64, s);
             ferry::copy(d, p, s);

@@ -2,6 +2,7 @@
 
 #include "runtime/driver.hpp"
 #include "runtime/host_function.hpp"
+#include "runtime/timeline.hpp"
 
 #include <map>
 #include <optional>
@@ -165,6 +166,8 @@ bool disarm() {
         return std::exchange(p.struck, false);
     });
 }
+
+void await_device() { quiesce(0); }
 
 std::size_t calls(const std::string& name) {
     return locked([&](plan& p) { return p.calls[name]; });

@@ -20,6 +20,9 @@ void fail_always(const std::string& name, kind how);
 /// Ends all failing. True if a call did fail.
 bool disarm();
 
+/// Waits for all work on the first device, without ferry learning that it has ended.
+void await_device();
+
 /// The calls so far: all, or those of one name.
 std::size_t calls(const std::string& name = {});
 /// Those made on a thread while it was running a host function.
