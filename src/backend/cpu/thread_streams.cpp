@@ -115,7 +115,7 @@ public:
     status synchronize_stream(stream_handle s) noexcept override {
         return guarded("synchronize_stream", [&] {
             lock held(mutex_);
-            await(held, tail(find(s)));
+            if (!is_idle(find(s))) await(held, tail(find(s)));
             return fault_;
         });
     }
@@ -123,7 +123,7 @@ public:
     status query_stream(stream_handle s, bool& idle) noexcept override {
         return guarded("query_stream", [&] {
             const lock held(mutex_);
-            idle = std::ranges::all_of(tail(find(s)), reached);
+            idle = is_idle(find(s));
             return fault_;
         });
     }
@@ -145,7 +145,11 @@ public:
         return guarded("record_event", [&] {
             auto time = std::make_shared<clock::time_point>();
             const lock held(mutex_);
-            push(find(s), [time] { *time = clock::now(); });
+            if (is_idle(find(s))) { // waking its thread would take as long as a copy of 2 MiB
+                *time = clock::now();
+            } else {
+                push(find(s), [time] { *time = clock::now(); });
+            }
             find(e) = {{find(s), find(s)->issued}, time};
         });
     }
@@ -207,6 +211,10 @@ private:
         std::vector<point> points = implied(q);
         points.push_back({q, q->issued});
         return points;
+    }
+
+    [[nodiscard]] bool is_idle(const queue_ptr& q) const {
+        return q->finished == q->issued && implied(q).empty();
     }
 
     void push(const queue_ptr& q, std::function<void()> work, const point& after = {}) {

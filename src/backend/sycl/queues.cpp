@@ -89,9 +89,18 @@ std::vector<sycl::queue> queues::before(std::optional<int> default_of) {
     return result;
 }
 
+std::optional<sycl::event> queues::latest_on(const sycl::queue& q) {
+    const std::scoped_lock held(mutex_);
+    if (!latest_ || latest_->first != q) return std::nullopt;
+    return std::exchange(latest_, std::nullopt)->second;
+}
+
 void queues::wait_for(stream_handle s) {
     if (s.native != nullptr) {
-        static_cast<sycl::queue*>(s.native)->wait_and_throw();
+        // A queue's wait is one more command, of 1 us, and the latest work is often its last.
+        sycl::queue& q = *static_cast<sycl::queue*>(s.native);
+        if (std::optional<sycl::event> work = latest_on(q)) work->wait();
+        q.ext_oneapi_empty() ? q.throw_asynchronous() : q.wait_and_throw();
     } else {
         for (sycl::queue& q : before(s.device)) q.wait_and_throw();
     }

@@ -30,13 +30,15 @@ public:
     /// Remembers a user's queue, so that `wait_for_all` covers it.
     stream_ops::identity adopt(sycl::queue* handle);
 
-    /// Calls `submit(queue)`, which queues work and gives its event.
-    template <class Submit> sycl::event run(stream_handle s, const Submit& submit) {
+    /// Calls `submit(queue)`, which queues work and gives its event. A marker is no work.
+    template <class Submit>
+    sycl::event run(stream_handle s, const Submit& submit, bool is_marker = false) {
         if (s.native == nullptr) wait_for(s);
         sycl::queue& q = s.native != nullptr ? *static_cast<sycl::queue*>(s.native)
                                              : defaults_[static_cast<std::size_t>(s.device)];
         std::unique_lock held(mutex_); // the runtime loses events when threads submit to one queue
         sycl::event done = submit(q);
+        if (s.native != nullptr && !is_marker) latest_.emplace(q, done);
         held.unlock();
         if (s.native == nullptr) done.wait_and_throw();
         return done;
@@ -61,6 +63,8 @@ private:
     sycl::queue make_queue(int number);
     /// The queues that a default stream, or with none any device, has to wait for.
     std::vector<sycl::queue> before(std::optional<int> default_of);
+    /// The work that ferry queued last, if that was on `q`. It is given once.
+    std::optional<sycl::event> latest_on(const sycl::queue& q);
 
     sycl::context context_;
     std::vector<sycl::device> devices_;
@@ -70,6 +74,7 @@ private:
     std::mutex mutex_;
     std::list<known_queue> known_;
     std::uint64_t ids_ = 0;
+    std::optional<std::pair<sycl::queue, sycl::event>> latest_;
 };
 
 struct device_faulted {};

@@ -69,10 +69,11 @@ public:
         return attempt("recording an event", [&] {
             sycl_event& mine = event_at(e);
             if (mine.timed) mine.time = std::make_shared<clock::time_point>();
-            mine.last = all_.run(s, [&](sycl::queue& q) {
+            const auto marker = [&](sycl::queue& q) {
                 if (mine.timed) return host_task(q, [time = mine.time] { *time = clock::now(); });
                 return q.ext_oneapi_get_last_event().value_or(sycl::event());
-            });
+            };
+            mine.last = all_.run(s, marker, true);
         });
     }
 
