@@ -30,15 +30,18 @@ double median_seconds(const action& work, std::size_t runs) {
 }
 
 timing compare(const action& ferry, const action& baseline, double seconds, const action& between) {
-    constexpr int rounds = 5;
-    const auto sample = [&](const action& side, std::vector<double>& samples) {
-        const auto round_start = clock_type::now();
-        do {
+    // The latency of a small copy drifts by a tenth within milliseconds, so turns are short.
+    constexpr int least_rounds = 5;
+    constexpr int most_runs_in_a_turn = 16;
+    const auto take_turn = [&](const action& side, std::vector<double>& samples) {
+        const auto turn_start = clock_type::now();
+        for (int run = 0; run < most_runs_in_a_turn; ++run) {
             const auto start = clock_type::now();
             side();
             samples.push_back(seconds_since(start));
             between();
-        } while (seconds_since(round_start) < seconds / (2 * rounds));
+            if (seconds_since(turn_start) >= seconds / (2 * least_rounds)) break;
+        }
     };
     for (const action* side : {&baseline, &ferry}) {
         (*side)();
@@ -46,9 +49,10 @@ timing compare(const action& ferry, const action& baseline, double seconds, cons
     }
     std::vector<double> ours;
     std::vector<double> theirs;
-    for (int round = 0; round < rounds; ++round) {
-        sample(baseline, theirs);
-        sample(ferry, ours);
+    const auto start = clock_type::now();
+    for (int round = 0; round < least_rounds || seconds_since(start) < seconds; ++round) {
+        take_turn(baseline, theirs);
+        take_turn(ferry, ours);
     }
     return {median(ours), median(theirs)};
 }
