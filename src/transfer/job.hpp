@@ -12,6 +12,9 @@ struct job {
     shape rows; ///< Simplified; of width 0 if nothing moves.
     std::size_t element_size;
 
+    /// Of a copy with one pageable side: whether that is the source.
+    [[nodiscard]] bool upload() const noexcept { return src.pageable(); }
+
     /// Whether rule 4 makes the call wait for the copy. A pageable source is read on the spot.
     [[nodiscard]] bool must_complete() const noexcept {
         return dst.plain() || (src.plain() && !src.pageable());

@@ -41,8 +41,8 @@ struct situation {
 
 struct staging_cut {
     std::size_t chunk_bytes;
-    std::size_t
-        chunks_per_transfer; ///< The most that cross the bus as one; 1 unless they are flat.
+    /// The most that cross the bus as one; 1 unless they are flat.
+    std::size_t chunks_per_transfer;
     std::size_t part_bytes;  ///< That a host thread takes at a time.
     std::size_t parts;       ///< In a full chunk.
     bool demote;             ///< Whether to push the ring out of the cores' own caches.

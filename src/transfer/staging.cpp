@@ -33,12 +33,12 @@ struct chunk {
 
     /// The half between the buffer and pageable memory.
     [[nodiscard]] shape host_rows() const noexcept {
-        return work.src.pageable() ? into_dense(box.rows) : from_dense(box.rows);
+        return work.upload() ? into_dense(box.rows) : from_dense(box.rows);
     }
 
     /// Gives the part of the buffer that it touched.
     std::span<const std::byte> copy_on_host(const tiling::tile& part) const noexcept {
-        const bool upload = work.src.pageable();
+        const bool upload = work.upload();
         std::byte* const dst = upload ? buffer.address : work.dst.at.address + box.dst_offset;
         std::byte* const src = upload ? work.src.at.address + box.src_offset : buffer.address;
         copy_rows(dst + part.dst_offset, src + part.src_offset, part.rows);
@@ -47,7 +47,7 @@ struct chunk {
 
     /// The half between the buffer and the device.
     void queue(stream_handle s) const {
-        if (work.src.pageable()) {
+        if (work.upload()) {
             queue_part(work.kind, work.dst.at + box.dst_offset, buffer, from_dense(box.rows), s);
         } else {
             queue_part(work.kind, buffer, work.src.at + box.src_offset, into_dense(box.rows), s);
@@ -58,7 +58,7 @@ struct chunk {
 /// Chunks are packed in the host side's order, so that the host reads and writes long runs and any
 /// transposing is left to the device.
 shape in_host_order(const job& work) {
-    return work.src.pageable() ? reversed(simplified(reversed(work.rows))) : work.rows;
+    return work.upload() ? reversed(simplified(reversed(work.rows))) : work.rows;
 }
 
 /// Chunks take turns in the slots of a ring. Only the leader talks to the driver, whose lock would
@@ -67,7 +67,7 @@ class pipeline {
 public:
     pipeline(const job& work, const shape& rows, unsigned threads, place ring_start,
              stream_handle s)
-        : work_(work), cut_(staging_plan(rows, threads, work.src.pageable())),
+        : work_(work), cut_(staging_plan(rows, threads, work.upload())),
           chunks_(rows, cut_.chunk_bytes),
           slots_(std::min({ring::bytes / cut_.chunk_bytes, max_slots, chunks_.size()})),
           ring_start_(ring_start), stream_(s) {}
@@ -76,7 +76,7 @@ public:
         const auto dismiss = gsl::finally([this] { over_ = true; });
         const std::size_t total = chunks_.size();
         while (crossed_ < total || copied_ < total) {
-            const std::size_t open = upload() ? std::min(crossed_ + slots_, total) : crossed_;
+            const std::size_t open = work_.upload() ? std::min(crossed_ + slots_, total) : crossed_;
             if (open != open_) open_ = open;
             if (parts_done_[copied_ % slots_] >= (copied_ / slots_ + 1) * cut_.parts) {
                 ++copied_;
@@ -107,12 +107,10 @@ private:
         return {work_, chunks_[number], ring_start_ + number % slots_ * cut_.chunk_bytes};
     }
 
-    [[nodiscard]] bool upload() const noexcept { return work_.src.pageable(); }
-
     /// While the bus has work, ready chunks gather into one transfer, which has less overhead.
     [[nodiscard]] std::size_t chunks_to_queue() const noexcept {
         const std::size_t ready =
-            (upload() ? copied_ : std::min(copied_ + slots_, chunks_.size())) - queued_;
+            (work_.upload() ? copied_ : std::min(copied_ + slots_, chunks_.size())) - queued_;
         const std::size_t most = std::min(cut_.chunks_per_transfer, slots_ - queued_ % slots_);
         return ready >= most || in_flight_ < 2 ? std::min(ready, most) : 0;
     }
@@ -165,8 +163,8 @@ private:
     std::size_t copied_ = 0;
     std::size_t in_flight_ = 0;
 
-    alignas(cache_line_bytes) std::atomic<std::size_t> open_ =
-        0; ///< The host may work on the chunks below.
+    /// The host may work on the chunks below this one.
+    alignas(cache_line_bytes) std::atomic<std::size_t> open_ = 0;
     std::atomic<std::size_t> next_part_ = 0;
     std::atomic<bool> over_ = false;
     alignas(cache_line_bytes) std::array<std::atomic<std::size_t>, max_slots> parts_done_{};
@@ -183,7 +181,7 @@ bool copy_staged(const job& work, submission& order) {
     const shape rows = in_host_order(work);
     const unsigned threads = threads_for(threads_wanted(rows));
     // The threads share each chunk, and on a fresh huge page each would clear a copy of it.
-    if (work.dst.pageable() && reach(rows) == rows.bytes() && rows.bytes() >= 2 * huge_page_bytes) {
+    if (!work.upload() && reach(rows) == rows.bytes() && rows.bytes() >= 2 * huge_page_bytes) {
         fault_in(work.dst.at.address, rows.bytes());
     }
     pipeline belt(work, rows, threads, memory.start(), order.line().handle());
@@ -194,10 +192,10 @@ bool copy_staged(const job& work, submission& order) {
 
 bool copy_packed(const job& work, submission& order) {
     const stream_handle s = order.line().handle();
-    const owned_block buffer = order.take_scratch(work.rows.bytes(), work.src.pageable());
+    const owned_block buffer = order.take_scratch(work.rows.bytes(), work.upload());
     if (!buffer) return false;
     const chunk all{work, {0, 0, in_host_order(work)}, buffer->base};
-    if (work.src.pageable()) {
+    if (work.upload()) {
         order.await_host_functions();
         all.copy_on_host({0, 0, all.host_rows()});
         order.queueing_through(*buffer, [&] { all.queue(s); });
