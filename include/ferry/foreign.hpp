@@ -42,7 +42,8 @@ template <space S> struct claim_fn {
         return (*this)(container.data(), {container.size(), site});
     }
 
-    template <mdspan_like M> [[nodiscard]] auto operator()(const M& grid, call_site site = {}) const {
+    template <mdspan_like M>
+    [[nodiscard]] auto operator()(const M& grid, call_site site = {}) const {
         const region shape = detail::region_of(grid);
         using view = grid_view<typename M::element_type, rank_of<const M>, S>;
         return checked(view(grid.data_handle(), shape.extents, shape.strides), site);

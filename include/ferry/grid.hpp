@@ -58,7 +58,8 @@ template <int Rank, class R> auto grid_over(R& range, const grid_request& reques
 
 /// Sees flat memory as a grid, and checks that the last element fits. Never waits.
 template <detail::borrowable_flat R, int Rank>
-[[nodiscard]] auto as_grid(R&& range, const detail::count (&extents)[Rank], layout order = row_major) {
+[[nodiscard]] auto as_grid(R&& range, const detail::count (&extents)[Rank],
+                           layout order = row_major) {
     return detail::grid_over<Rank>(range, {Rank, sizeof(detail::value_t<R>), extents, order});
 }
 
@@ -98,8 +99,8 @@ public:
     template <class... Rest>
         requires std::constructible_from<flat_type, count, Rest...>
     owning_grid(const count (&extents)[Rank], layout order, Rest&&... rest)
-        : owning_grid(inside{}, detail::plan_grid({Rank, sizeof(T), extents, order}), extents[0].site,
-                      std::forward<Rest>(rest)...) {}
+        : owning_grid(inside{}, detail::plan_grid({Rank, sizeof(T), extents, order}),
+                      extents[0].site, std::forward<Rest>(rest)...) {}
 
     template <class... Rest>
         requires std::constructible_from<flat_type, count, Rest...>
@@ -157,7 +158,9 @@ public:
 
     [[nodiscard]] view_type transposed() & noexcept { return peek().transposed(); }
     [[nodiscard]] const_view_type transposed() const& noexcept { return peek().transposed(); }
-    template <class... Cuts> [[nodiscard]] auto slice(Cuts... cuts) & { return peek().slice(cuts...); }
+    template <class... Cuts> [[nodiscard]] auto slice(Cuts... cuts) & {
+        return peek().slice(cuts...);
+    }
     template <class... Cuts> [[nodiscard]] auto slice(Cuts... cuts) const& {
         return peek().slice(cuts...);
     }
@@ -200,7 +203,8 @@ private:
 
     template <class... Rest>
     owning_grid(inside tag, const detail::grid_plan& plan, call_site site, Rest&&... rest)
-        : owning_grid(tag, flat_type(count{plan.elements, site}, std::forward<Rest>(rest)...), plan) {}
+        : owning_grid(tag, flat_type(count{plan.elements, site}, std::forward<Rest>(rest)...),
+                      plan) {}
 
     template <class Shape>
     owning_grid(inside, flat_type flat, const Shape& shape) noexcept

@@ -119,7 +119,8 @@ public:
     }
 
     /// Takes for each axis an index, which drops the axis, or `all`, or an `interval`. Checked.
-    template <detail::axis_cut... Cuts> [[nodiscard]] FERRY_HOST_DEVICE auto slice(Cuts... cuts) const {
+    template <detail::axis_cut... Cuts>
+    [[nodiscard]] FERRY_HOST_DEVICE auto slice(Cuts... cuts) const {
         constexpr int kept = (0 + ... + (detail::integer<Cuts> ? 0 : 1));
         static_assert(sizeof...(Cuts) == Rank, "ferry: slice takes one argument for each axis");
         static_assert(kept > 0, "ferry: a slice keeps at least one axis; use interval{i, i + 1}");
@@ -197,8 +198,9 @@ private:
         const typename M::extents_type extents(static_cast<index>(extents_[Axis])...);
         if constexpr (std::constructible_from<mapping, typename M::extents_type>) {
             const mapping dense(extents);
-            refuse_unless(empty() ||
-                          ((extents_[Axis] == 1 || std::cmp_equal(dense.stride(Axis), stride(Axis))) && ...));
+            refuse_unless(
+                empty() ||
+                ((extents_[Axis] == 1 || std::cmp_equal(dense.stride(Axis), stride(Axis))) && ...));
             return M(data_, dense);
         } else {
             auto strides = mapping().strides(); // that library's own array type

@@ -59,11 +59,10 @@ template <class R> region region_of(R& r) {
 
 /// Whether the memory outlives an argument deduced as `R&&`: it is named, or it only borrows.
 template <class R>
-concept outlives_call =
-    std::is_lvalue_reference_v<R> || ferry_view<R> || mdspan_like<R> ||
-    std::ranges::enable_borrowed_range<std::remove_cv_t<R>> ||
-    (std::is_trivially_copyable_v<R> && std::same_as<element_t<R>, element_t<const R>> &&
-     !std::is_const_v<R>);
+concept outlives_call = std::is_lvalue_reference_v<R> || ferry_view<R> || mdspan_like<R> ||
+                        std::ranges::enable_borrowed_range<std::remove_cv_t<R>> ||
+                        (std::is_trivially_copyable_v<R> &&
+                         std::same_as<element_t<R>, element_t<const R>> && !std::is_const_v<R>);
 
 } // namespace detail
 

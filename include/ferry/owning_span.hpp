@@ -42,7 +42,8 @@ public:
 
     explicit owning_span(count n, const stream& s = detail::no_stream, const A& allocator = A())
         : owning_span(n, T(), s, allocator) {}
-    owning_span(count n, const T& value, const stream& s = detail::no_stream, const A& allocator = A())
+    owning_span(count n, const T& value, const stream& s = detail::no_stream,
+                const A& allocator = A())
         : allocator_(allocator), storage_(recipe(), n, detail::address_of(value), s) {}
     owning_span(count n, no_init_t, const stream& s = detail::no_stream, const A& allocator = A())
         : allocator_(allocator), storage_(recipe(), n, nullptr, s) {}
@@ -106,10 +107,26 @@ public:
     T& operator[](count index) { return *element_at(index); }
     const T& operator[](count index) const { return *element_at(index); }
 
-    [[nodiscard]] T* begin(call_site site = {}) requires detail::host_reaches<memory_space> { return data(site); }
-    [[nodiscard]] T* end(call_site site = {}) requires detail::host_reaches<memory_space> { return data(site) + size(); }
-    [[nodiscard]] const T* begin(call_site site = {}) const requires detail::host_reaches<memory_space> { return data(site); }
-    [[nodiscard]] const T* end(call_site site = {}) const requires detail::host_reaches<memory_space> { return data(site) + size(); }
+    [[nodiscard]] T* begin(call_site site = {})
+        requires detail::host_reaches<memory_space>
+    {
+        return data(site);
+    }
+    [[nodiscard]] T* end(call_site site = {})
+        requires detail::host_reaches<memory_space>
+    {
+        return data(site) + size();
+    }
+    [[nodiscard]] const T* begin(call_site site = {}) const
+        requires detail::host_reaches<memory_space>
+    {
+        return data(site);
+    }
+    [[nodiscard]] const T* end(call_site site = {}) const
+        requires detail::host_reaches<memory_space>
+    {
+        return data(site) + size();
+    }
 
     // These never wait.
 
@@ -191,7 +208,9 @@ private:
     [[nodiscard]] const detail::storage& store() const noexcept { return storage_; }
     [[nodiscard]] T* pointer() const noexcept { return static_cast<T*>(storage_.data()); }
     [[nodiscard]] view_type peek() noexcept { return view_type(pointer(), size()); }
-    [[nodiscard]] const_view_type peek() const noexcept { return const_view_type(pointer(), size()); }
+    [[nodiscard]] const_view_type peek() const noexcept {
+        return const_view_type(pointer(), size());
+    }
 
     [[nodiscard]] T* ready([[maybe_unused]] call_site site) const {
         if constexpr (detail::host_reaches<memory_space> && detail::gpu_reaches<memory_space>) {
@@ -230,8 +249,7 @@ private:
 };
 
 template <element T, allocator_for<T> A = host_allocator<T>>
-    requires(detail::declared_space<A> == space::host ||
-             detail::declared_space<A> == space::pinned)
+    requires(detail::declared_space<A> == space::host || detail::declared_space<A> == space::pinned)
 using host_span = owning_span<T, A>;
 
 template <element T, allocator_for<T> A = device_allocator<T>>

@@ -126,11 +126,14 @@ struct stream_arg {
 
     /// Another library's wrapper, such as CCCL's `stream_ref` or RMM's `cuda_stream_view`.
     template <class Wrapper>
-        requires requires(const Wrapper& w) { { w.get() } -> std::same_as<native_stream>; }
+        requires requires(const Wrapper& w) {
+            { w.get() } -> std::same_as<native_stream>;
+        }
     stream_arg(const Wrapper& wrapper) : stream_arg(wrapper.get()) {}
     template <class Wrapper>
-        requires requires(const Wrapper& w) { { w.value() } -> std::same_as<native_stream>; } &&
-                 (!requires(const Wrapper& w) { w.get(); })
+        requires requires(const Wrapper& w) {
+            { w.value() } -> std::same_as<native_stream>;
+        } && (!requires(const Wrapper& w) { w.get(); })
     stream_arg(const Wrapper& wrapper) : stream_arg(wrapper.value()) {}
 
     const stream* own = nullptr;

@@ -25,7 +25,8 @@ concept plain_range = contiguous<R> && declared_space<std::remove_cvref_t<R>> ==
 template <class R>
 using range_element = std::remove_pointer_t<decltype(std::data(std::declval<R&>()))>;
 
-template <class T, space S> region describe(basic_view<T, S> view, block* owner = nullptr) noexcept {
+template <class T, space S>
+region describe(basic_view<T, S> view, block* owner = nullptr) noexcept {
     return {view.data(), owner, S, !std::is_const_v<T>, 1, sizeof(T), {view.size()}, {sizeof(T)}};
 }
 
@@ -51,8 +52,8 @@ public:
 
     template <class R>
         requires(S == space::host) && detail::plain_range<R> &&
-                detail::adds_const<detail::range_element<R>, T> &&
-                (!std::same_as<std::remove_const_t<R>, basic_view>)
+                    detail::adds_const<detail::range_element<R>, T> &&
+                    (!std::same_as<std::remove_const_t<R>, basic_view>)
     constexpr basic_view(R& range) : data_(std::data(range)), size_(std::size(range)) {}
 
     [[nodiscard]] FERRY_HOST_DEVICE constexpr T* data() const noexcept { return data_; }

@@ -43,9 +43,9 @@ struct staging_cut {
     std::size_t chunk_bytes;
     /// The most that cross the bus as one; 1 unless they are flat.
     std::size_t chunks_per_transfer;
-    std::size_t part_bytes;  ///< That a host thread takes at a time.
-    std::size_t parts;       ///< In a full chunk.
-    bool demote;             ///< Whether to push the ring out of the cores' own caches.
+    std::size_t part_bytes; ///< That a host thread takes at a time.
+    std::size_t parts;      ///< In a full chunk.
+    bool demote;            ///< Whether to push the ring out of the cores' own caches.
 };
 [[nodiscard]] staging_cut staging_plan(const shape& rows, unsigned threads, bool upload) noexcept;
 

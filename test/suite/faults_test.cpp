@@ -201,12 +201,12 @@ TEST_CASE("a copy that was queued but could not be tracked is over when the erro
     const ferry::device_span<int> d(100, 1);
     ferry::pinned_span<int> out(100);
     hold held(s);
-    const std::jthread releaser([&, waits = faults::calls("synchronize_stream")](
-                                    const std::stop_token& over) {
-        while (faults::calls("synchronize_stream") == waits && !over.stop_requested())
-            std::this_thread::yield();
-        held.release();
-    });
+    const std::jthread releaser(
+        [&, waits = faults::calls("synchronize_stream")](const std::stop_token& over) {
+            while (faults::calls("synchronize_stream") == waits && !over.stop_requested())
+                std::this_thread::yield();
+            held.release();
+        });
     faults::fail_once(0, faults::kind::failure, "record_event");
     CHECK_REFUSED(backend, "record_event", ferry::copy(out, d, s));
     CHECK(all_equal(out, 1));

@@ -29,7 +29,9 @@ struct count {
 
     /// From a class that stands for an integer, such as HIP's `threadIdx.x`.
     template <class Proxy>
-        requires std::is_class_v<Proxy> && requires(const Proxy& n) { { +n } -> integer; }
+        requires std::is_class_v<Proxy> && requires(const Proxy& n) {
+            { +n } -> integer;
+        }
     FERRY_HOST_DEVICE constexpr count(const Proxy& n, call_site where = {}) : count(+n, where) {}
 
     std::size_t value; ///< A negative number wraps, so it fails every upper bound.
