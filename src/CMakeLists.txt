@@ -25,18 +25,19 @@ add_library(ferry_core
   memory/pages.cpp
   memory/quarantine.cpp
   memory/reclaim.cpp
+  memory/ring.cpp
   memory/shared_cache.cpp
   memory/shelf.cpp
   memory/stream_cache.cpp
   memory/supply.cpp
   memory/uses.cpp
   runtime/call.cpp
-  runtime/cores.cpp
   runtime/crew.cpp
   runtime/driver.cpp
   runtime/host_function.cpp
   runtime/janitor.cpp
   runtime/journal.cpp
+  runtime/machine.cpp
   runtime/native_event.cpp
   runtime/settings.cpp
   runtime/streams.cpp
@@ -45,11 +46,11 @@ add_library(ferry_core
   transfer/batch_plan.cpp
   transfer/batch_state.cpp
   transfer/copy.cpp
+  transfer/declare.cpp
   transfer/direct.cpp
   transfer/fill.cpp
   transfer/hints.cpp
   transfer/job.cpp
-  transfer/ring.cpp
   transfer/layout.cpp
   transfer/on_host.cpp
   transfer/operand.cpp

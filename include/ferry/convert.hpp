@@ -6,10 +6,9 @@ FERRY_EXPORT namespace ferry {
 
 namespace detail {
 
-/// An uninitialised, dense owner in space `S` with the shape of `source`.
-template <space S, class R> auto make_like(const R& source, const stream& s, call_site site) {
+/// An uninitialised, dense owner in space `S` with the shape of `view`.
+template <space S, class R> auto make_like(const R& view, const stream& s, call_site site) {
     using T = value_t<const R>;
-    const auto view = detail::view_of(source);
     if constexpr (gridded<const R>) {
         constexpr int rank = rank_of<const R>;
         return [&]<int... Axis>(std::integer_sequence<int, Axis...>) {
@@ -46,21 +45,6 @@ template <memory R>
     auto result = detail::make_like<space::host>(detail::view_of(source), detail::no_stream, site);
     ferry::copy(result, source, s, site);
     return result;
-}
-
-/// The bytes of flat memory, in the same space. Never waits.
-template <detail::borrowable_flat R> [[nodiscard]] auto as_bytes(R&& range) {
-    const auto view = detail::view_of(range);
-    return basic_view<const std::byte, detail::space_of<R>>(
-        reinterpret_cast<const std::byte*>(view.data()), view.size_bytes());
-}
-
-template <detail::borrowable_flat R>
-    requires writable_memory<R>
-[[nodiscard]] auto as_writable_bytes(R&& range) {
-    const auto view = detail::view_of(range);
-    return basic_view<std::byte, detail::space_of<R>>(reinterpret_cast<std::byte*>(view.data()),
-                                                      view.size_bytes());
 }
 
 } // namespace ferry

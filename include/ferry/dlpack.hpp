@@ -40,7 +40,7 @@ inline DLDeviceType dlpack_device(space where, call_site site) {
                                         : kDLCUDAManaged;
     }
     if (backend == "hip") return where == space::pinned ? kDLROCMHost : kDLROCM;
-    throw_misuse("DLPack works on the cuda, hip and cpu back ends.", site);
+    throw_unsupported("DLPack works on the cuda, hip and cpu back ends.", site);
 }
 
 template <class Owner> struct exported {
@@ -72,7 +72,7 @@ inline region imported_region(const DLManagedTensorVersioned* given, DLDataType 
             "the tensor is read-only. Ask for const elements.");
     // Producers differ in what they call pinned and managed memory, so the driver judges the space.
     require(where != space::host || t.device.device_type == kDLCPU ||
-                t.device.device_type == kDLCUDAHost,
+                t.device.device_type == kDLCUDAHost || t.device.device_type == kDLROCMHost,
             "the tensor is not in host memory.");
 
     const std::size_t size = type.bits / std::size_t{8} * type.lanes;
@@ -139,8 +139,7 @@ template <element T, int Rank, space S = space::device> class dlpack_tensor {
 public:
     using view_type = grid_view<T, Rank, S>;
 
-    /// `s` is the stream that the producer was told of. If this throws, the caller keeps the
-    /// tensor.
+    /// `s` is the stream that the producer was told of. If this throws, you keep the tensor.
     explicit dlpack_tensor(DLManagedTensorVersioned* tensor, const stream& s = detail::no_stream,
                            detail::call_site site = {}) {
         const detail::region whole = detail::imported_region(

@@ -7,14 +7,14 @@ FERRY_EXPORT namespace ferry {
 enum class errc : std::uint8_t {
     size_mismatch = 1, ///< The two sides of a copy differ in size or shape.
     out_of_range,      ///< An index, count, stride or device number is outside its range.
-    too_large,         ///< A size in bytes does not fit in the address space.
+    too_large,         ///< A size in bytes is over 2^60.
     overlap,           ///< A copy would write memory that it also reads or writes.
     wrong_space,       ///< Memory is not where its type says.
     capture,           ///< The call cannot be part of a graph capture, which stays valid.
     no_device,         ///< There is no usable GPU.
     device_fault,      ///< A kernel faulted. The process cannot use the GPU again.
     misuse,            ///< The call breaks one of ferry's rules, or a setting is bad.
-    backend,           ///< The driver refused for another reason.
+    backend,           ///< The driver refused, or the back end lacks the feature.
 };
 
 /// Every failure but running out of memory. The message says where, what, and how to go on.

@@ -167,8 +167,8 @@ private:
             offset += range.first.value * whole.strides_[axis++];
         }
         template <detail::integer I> FERRY_HOST_DEVICE void cut(I index) {
-            const detail::call_site unknown{{}, nullptr, 0}; // a pack takes no default argument
-            offset += checked({index, unknown}, whole.extents_[axis]) * whole.strides_[axis];
+            offset += checked({index, detail::call_site::unknown()}, whole.extents_[axis]) *
+                      whole.strides_[axis];
             ++axis;
         }
     };
@@ -189,7 +189,7 @@ private:
             if (fits) return;
             detail::throw_misuse("this mdspan's extents, index type or layout cannot describe the "
                                  "grid. Use dextents<std::size_t, Rank> and layout_stride.",
-                                 {{}, nullptr, 0});
+                                 detail::call_site::unknown());
         };
         refuse_unless(((M::static_extent(Axis) == std::dynamic_extent ||
                         M::static_extent(Axis) == extents_[Axis]) &&

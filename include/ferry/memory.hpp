@@ -121,4 +121,20 @@ template <class Dst, class Src = Dst> constexpr void explain_refusal() {
 }
 
 } // namespace detail
+
+/// The bytes of flat memory, in the same space. Never waits.
+template <detail::borrowable_flat R> [[nodiscard]] auto as_bytes(R&& range) {
+    const auto view = detail::view_of(range);
+    return basic_view<const std::byte, detail::space_of<R>>(
+        reinterpret_cast<const std::byte*>(view.data()), view.size_bytes());
+}
+
+template <detail::borrowable_flat R>
+    requires writable_memory<R>
+[[nodiscard]] auto as_writable_bytes(R&& range) {
+    const auto view = detail::view_of(range);
+    return basic_view<std::byte, detail::space_of<R>>(reinterpret_cast<std::byte*>(view.data()),
+                                                      view.size_bytes());
+}
+
 } // namespace ferry

@@ -11,15 +11,6 @@ struct no_init_t {
 };
 inline constexpr no_init_t no_init{};
 
-namespace detail {
-
-/// Holds an argument until the end of the call, so that its address can be passed on.
-template <class T> const void* address_of(const T& value) noexcept {
-    return __builtin_addressof(value);
-}
-
-} // namespace detail
-
 /// Owns `size()` elements in the allocator's space, and frees them in its destructor.
 ///
 /// Made with no stream it is ready on return, and its destructor may wait for the device. Made on
@@ -44,7 +35,7 @@ public:
         : owning_span(n, T(), s, allocator) {}
     owning_span(count n, const T& value, const stream& s = detail::no_stream,
                 const A& allocator = A())
-        : allocator_(allocator), storage_(recipe(), n, detail::address_of(value), s) {}
+        : allocator_(allocator), storage_(recipe(), n, __builtin_addressof(value), s) {}
     owning_span(count n, no_init_t, const stream& s = detail::no_stream, const A& allocator = A())
         : allocator_(allocator), storage_(recipe(), n, nullptr, s) {}
 
@@ -182,7 +173,7 @@ public:
     void reserve(count n, const stream& s = detail::no_stream) { storage_.reserve(recipe(), n, s); }
     void resize(count n, const stream& s = detail::no_stream) { resize(n, T(), s); }
     void resize(count n, const T& value, const stream& s = detail::no_stream) {
-        storage_.resize(recipe(), n, detail::address_of(value), s);
+        storage_.resize(recipe(), n, __builtin_addressof(value), s);
     }
     void resize(count n, no_init_t, const stream& s = detail::no_stream) {
         storage_.resize(recipe(), n, nullptr, s);

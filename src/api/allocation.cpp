@@ -7,7 +7,7 @@
 #include "memory/index.hpp"
 #include "memory/reclaim.hpp"
 #include "runtime/janitor.hpp"
-#include "transfer/submission.hpp"
+#include "transfer/operand.hpp"
 
 #include <ferry/growable_allocator.hpp>
 

@@ -44,6 +44,8 @@ void throw_bad_interval(int axis, count first, count last, std::size_t extent) {
 
 void throw_misuse(const char* why, call_site site) { throw_at(site, errc::misuse, why); }
 
+void throw_unsupported(const char* why, call_site site) { throw_at(site, errc::backend, why); }
+
 void abort_on_index(count index, std::size_t size) noexcept {
     abort_at(index.site, outside(index, size, {}));
 }

@@ -4,9 +4,8 @@
 #include "memory/blocks.hpp"
 #include "runtime/driver.hpp"
 #include "runtime/streams.hpp"
-#include "transfer/hints.hpp"
 #include "transfer/layout.hpp"
-#include "transfer/submission.hpp"
+#include "transfer/operand.hpp"
 
 namespace ferry::detail {
 namespace {

@@ -7,10 +7,8 @@
 #include "memory/index.hpp"
 #include "runtime/driver.hpp"
 #include "runtime/settings.hpp"
-#include "runtime/streams.hpp"
 #include "transfer/copy.hpp"
 #include "transfer/fill.hpp"
-#include "transfer/hints.hpp"
 
 #include <algorithm>
 

@@ -1,7 +1,6 @@
 #include "api/entry.hpp"
 #include "runtime/janitor.hpp"
 #include "runtime/streams.hpp"
-#include "transfer/submission.hpp"
 
 namespace ferry {
 namespace detail {
@@ -99,10 +98,7 @@ stream::~stream() {
 native_stream stream::native(call_site site) const {
     const call in("stream::native", site);
     void* const handle = line_of(*this)->handle().native;
-    if (!driver().native_streams) {
-        fail(errc::misuse, "the ", driver().name,
-             " back end has no native streams. Run host code on the stream with enqueue().");
-    }
+    require_native_streams("Run host code on the stream with enqueue().");
     return static_cast<native_stream>(handle);
 }
 

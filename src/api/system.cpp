@@ -4,13 +4,12 @@
 #include "diagnostics/diagnostics.hpp"
 #include "memory/reclaim.hpp"
 #include "runtime/driver.hpp"
-#include "transfer/ring.hpp"
 
 namespace ferry {
 
 using namespace detail;
 
-bool gpu_available() noexcept { return !host_function_scope::active() && gpu_backend_works(); }
+bool gpu_available() noexcept { return gpu_backend_works(!host_function_scope::active()); }
 
 void use_backend(std::string_view name, call_site site) {
     const entry in("use_backend", site);
@@ -34,7 +33,6 @@ memory_stats stats(space where, call_site site) {
 
 void trim(call_site site) {
     const entry in("trim", site);
-    if (driver_in_use()) ring::free_idle();
     reclaim_all();
 }
 

@@ -1,9 +1,9 @@
 // copy, fill, on, the hints, and batches.
 
 #include "api/entry.hpp"
-#include "runtime/janitor.hpp"
 #include "transfer/batch_state.hpp"
 #include "transfer/copy.hpp"
+#include "transfer/declare.hpp"
 #include "transfer/fill.hpp"
 #include "transfer/hints.hpp"
 

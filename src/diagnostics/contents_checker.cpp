@@ -1,5 +1,5 @@
-// Finds a download of `no_init` memory that nothing wrote. Such memory starts as poison, so this
-// holds whatever did or did not write it: a copy, a kernel, or another library.
+// Finds a download of `no_init` memory that nothing wrote. Such memory starts as poison, so the
+// check works whoever writes it: a copy, a kernel, or another library.
 
 #include "diagnostics/diagnostics.hpp"
 

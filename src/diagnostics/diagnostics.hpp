@@ -21,9 +21,4 @@ std::string profile_table();
 /// Writes to the standard error stream, in one piece.
 void tell_user(const std::string& message) noexcept;
 
-template <class... Cases> struct overloaded : Cases... {
-    using Cases::operator()...;
-};
-template <class... Cases> overloaded(Cases...) -> overloaded<Cases...>;
-
 } // namespace ferry::detail

@@ -16,6 +16,11 @@ namespace {
 
 using clock = std::chrono::steady_clock;
 
+template <class... Cases> struct overloaded : Cases... {
+    using Cases::operator()...;
+};
+template <class... Cases> overloaded(Cases...) -> overloaded<Cases...>;
+
 /// A site that runs so often is in a loop.
 constexpr std::size_t often = 100;
 /// Under this size a copy's time is nearly all overhead.

@@ -1,8 +1,8 @@
 // Finds two uses of the same bytes, one a write, with no order between them.
 //
-// Each stream numbers its uses. A clock says how many uses of each stream are known to come before
-// some point, and waits and events merge clocks. All host threads share one clock, since ferry
-// cannot see how they are ordered with each other.
+// Every use gets a number. A clock holds, for each stream, the last of its uses that is known to
+// come before some point, and waits and events merge clocks. All host threads share one clock,
+// since ferry cannot see how they are ordered with each other.
 
 #include "diagnostics/diagnostics.hpp"
 #include "runtime/immortal.hpp"

@@ -16,8 +16,7 @@ inline owned_block hand_out(block_ptr memory, std::size_t bytes, std::size_t ali
     std::byte* const start = memory->base.address;
     memory->data = start + (-bits_of(start) & (alignment - 1));
     memory->bytes = bytes;
-    memory->made_at =
-        call::current() != nullptr ? call::current()->site : call_site{{}, nullptr, 0};
+    memory->made_at = call::current() != nullptr ? call::current()->site : call_site::unknown();
     memory->began_uninitialised = false;
     memory->seen_by_others = false;
     memory->shared_with_graph = false;
@@ -65,16 +64,16 @@ bool seal_for_anyone(block& memory) {
     return memory.uses.seal(nullptr, !scratch);
 }
 
+std::vector<moment> all_uses(block& memory) {
+    std::vector<moment> uses = memory.uses.outstanding(use_list::scope::for_life);
+    if (memory.home)
+        uses.push_back({memory.home->line().shared_from_this(), memory.home->line().now()});
+    return uses;
+}
+
 void retire_lent(block& memory) {
     if (memory.where() == space::host && !host_functions_pending()) return;
-    const bool ordered = memory.lender->stream_ordered();
-    for (const moment& m : all_uses(memory)) {
-        if (ordered) {
-            memory.home->line().order_after(*m.line, m.at);
-        } else {
-            m.line->wait(m.at);
-        }
-    }
+    come_after(all_uses(memory), memory.lender->stream_ordered() ? &memory.home->line() : nullptr);
 }
 
 void retire_own(block_ptr& memory) {
@@ -197,17 +196,16 @@ owned_block adopt_block(std::unique_ptr<lender> owner, place start, std::size_t 
 }
 
 owned_block empty_block(space where, int device, stream_cache* home) {
-    block_ptr memory(new block);
-    memory->base = {nullptr, where, device};
+    block_ptr memory = blank(where, device);
     if (home != nullptr) memory->home = home->shared_from_this();
     return hand_out(std::move(memory), 0, 1);
 }
 
-std::vector<moment> all_uses(block& memory) {
-    std::vector<moment> uses = memory.uses.outstanding(use_list::scope::for_life);
-    if (memory.home)
-        uses.push_back({memory.home->line().shared_from_this(), memory.home->line().now()});
-    return uses;
+void come_after_uses(block& memory, timeline* line) {
+    if (memory.where() == space::host || memory.bytes == 0) return;
+    come_after(all_uses(memory), line);
+    const stream_facts facts = line != nullptr ? line->facts() : stream_facts{};
+    journal::note(span_awaited{&memory, line != nullptr ? &facts : nullptr});
 }
 
 } // namespace ferry::detail

@@ -42,8 +42,8 @@ owned_block adopt_block(std::unique_ptr<lender> owner, place start, std::size_t 
 /// A block with no memory, which remembers an empty span's device, stream and label.
 owned_block empty_block(space where, int device, stream_cache* home);
 
-/// All that must end before the block's memory may move or go: rule 5's work.
-std::vector<moment> all_uses(block& memory);
+/// Orders the stream, or with none the host, after all that may still use the block: rule 5's work.
+void come_after_uses(block& memory, timeline* line);
 
 /// Whether the memory is known to hold zeros.
 inline bool is_fresh(const block& memory) noexcept {

@@ -2,8 +2,8 @@
 
 #include "memory/counters.hpp"
 #include "memory/reclaim.hpp"
-#include "memory/supply.hpp"
 #include "runtime/driver.hpp"
+#include "runtime/timeline.hpp"
 
 #include <gsl/util>
 

@@ -6,7 +6,8 @@
 
 namespace ferry::detail::growth {
 
-/// `range` is the most that it can ever hold; 0 is the size of the device.
+/// It can grow in place to `range`, where 0 is the size of the device, or to twice `bytes` if
+/// that is past `range` already.
 void* create(int device, std::size_t bytes, std::size_t range);
 
 /// False if `bytes` is past the range. If it throws, nothing has changed.

@@ -17,8 +17,8 @@ void unmap_pages(std::byte* start, std::size_t bytes) noexcept;
 /// threads, each on huge pages of its own.
 void fault_in(std::byte* start, std::size_t bytes);
 
-/// Readies pages for locking: faults them in, and keeps them out of a forked
-/// child, whose copy-on-write could otherwise move them from under the device.
+/// Readies pages for locking: faults them in, and keeps them out of a forked child, whose
+/// copy-on-write could otherwise move them from under the device.
 void prepare_for_locking(std::byte* start, std::size_t bytes);
 
 } // namespace ferry::detail

@@ -2,11 +2,12 @@
 
 #include "memory/counters.hpp"
 #include "memory/quarantine.hpp"
+#include "memory/ring.hpp"
 #include "memory/shared_cache.hpp"
 #include "memory/stream_cache.hpp"
 #include "memory/supply.hpp"
 #include "runtime/janitor.hpp"
-#include "runtime/settings.hpp"
+#include "runtime/machine.hpp"
 #include "runtime/streams.hpp"
 
 namespace ferry::detail {
@@ -15,6 +16,7 @@ void reclaim_all() {
     if (driver_lost_to_fork()) return;
     if (driver_in_use()) await_janitor();
     quarantine::flush();
+    ring::free_idle();
     for (const int device : devices_in_use()) {
         for (const space where : {space::pinned, space::device, space::managed}) {
             shared_cache::of(where, device).flush();

@@ -2,7 +2,7 @@
 
 #include "memory/supply.hpp"
 #include "runtime/janitor.hpp"
-#include "runtime/settings.hpp"
+#include "runtime/machine.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -63,11 +63,7 @@ block_ptr shared_cache::take(std::size_t bytes) {
 
 void shared_cache::give(block_ptr memory, bool busy) {
     const std::scoped_lock held(mutex_);
-    if (busy) {
-        shelf_.park(std::move(memory));
-    } else {
-        shelf_.put(std::move(memory));
-    }
+    shelf_.store(std::move(memory), busy);
     if (shelf_.bytes() <= ready_limit_ || std::exchange(tidying_, true)) return;
     // Freeing waits for the device, which a pooled span's destructor must not.
     hand_to_janitor([this] {
@@ -83,7 +79,7 @@ void shared_cache::flush() { shrink_to(0); }
 void shared_cache::await_oldest(std::unique_lock<std::mutex>& held) {
     const std::vector<moment> uses = shelf_.oldest_uses();
     held.unlock();
-    for (const moment& m : uses) m.line->wait(m.at);
+    come_after(uses, nullptr);
     held.lock();
     shelf_.reap();
 }

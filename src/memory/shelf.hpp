@@ -41,14 +41,11 @@ public:
         return pop(bins_[wanted.number]);
     }
 
-    void put(block_ptr memory) noexcept {
-        bin& target = bins_[size_class(memory->reserved).number];
-        ready_bytes_ += memory->reserved;
-        memory->next = target.top;
-        target.top = memory.release();
+    /// A busy block is parked.
+    void store(block_ptr memory, bool busy) {
+        busy ? park(std::move(memory)) : put(std::move(memory));
     }
 
-    void park(block_ptr memory);
     /// Makes ready the parked blocks that have finished, looking at a bounded number that have not.
     void reap();
     /// What the longest-parked block waits for.
@@ -64,6 +61,15 @@ private:
         block* top = nullptr;
         std::uint64_t asked = 0;
     };
+
+    void put(block_ptr memory) noexcept {
+        bin& target = bins_[size_class(memory->reserved).number];
+        ready_bytes_ += memory->reserved;
+        memory->next = target.top;
+        target.top = memory.release();
+    }
+
+    void park(block_ptr memory);
 
     block_ptr pop(bin& from) noexcept {
         if (from.top == nullptr) return nullptr;

@@ -154,11 +154,7 @@ block_ptr stream_cache::take(std::size_t room, std::size_t bytes) {
 
 inline bool stream_cache::shelve(block_ptr& memory, bool busy) {
     if (closed_ || shelf_.bytes() + memory->reserved > credit_) return false;
-    if (busy) {
-        shelf_.park(std::move(memory));
-    } else {
-        shelf_.put(std::move(memory));
-    }
+    shelf_.store(std::move(memory), busy);
     return true;
 }
 

@@ -42,12 +42,6 @@ block_ptr enter(block_ptr memory, supplier from, void* address, std::size_t byte
     return memory;
 }
 
-block_ptr blank(space where, int device) {
-    block_ptr memory(new block);
-    memory->base = {nullptr, where, device};
-    return memory;
-}
-
 /// Null if the pages cannot be had or locked; the driver's own allocation may still work.
 std::byte* map_locked_pages(int device, std::size_t bytes) {
     std::byte* const start = map_pages(bytes);
@@ -96,6 +90,12 @@ void surrender::operator()(block* memory) const noexcept {
     delete memory;
 }
 
+block_ptr blank(space where, int device) {
+    block_ptr memory(new block);
+    memory->base = {nullptr, where, device};
+    return memory;
+}
+
 std::size_t supplied_size(space where, std::size_t bytes) {
     return takes_huge_pages(where, bytes) ? round_up(bytes, huge_page_bytes) : bytes;
 }
@@ -132,9 +132,7 @@ block_ptr supply_from_pool(timeline& line, std::size_t bytes) {
 void return_to_pool(block& memory, timeline& line) noexcept {
     quietly([&] {
         if (line.capturing()) return; // the free would become part of the graph
-        for (const moment& m : memory.uses.outstanding(use_list::scope::for_life)) {
-            line.order_after(*m.line, m.at);
-        }
+        come_after(memory.uses.outstanding(use_list::scope::for_life), &line);
         index::remove(memory); // first, since the pool may hand the address out again at once
         check(driver().memory->pool_free(line.handle(), memory.base.address));
         memory.from = supplier::none;

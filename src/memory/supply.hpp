@@ -1,11 +1,13 @@
 #pragma once
 
-// Takes memory from a supplier and, through block_ptr, gives it back. Nothing here caches or
-// retries.
+// Takes memory from a supplier and, through block_ptr, gives it back. Nothing here caches.
 
 #include "memory/block.hpp"
 
 namespace ferry::detail {
+
+/// A block with no memory yet.
+block_ptr blank(space where, int device);
 
 /// The size of the block that `supply` gives for a request.
 std::size_t supplied_size(space where, std::size_t bytes);

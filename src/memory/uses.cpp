@@ -86,9 +86,7 @@ std::vector<moment> use_list::outstanding(scope which) const {
     return result;
 }
 
-void use_list::await(scope which) const {
-    for (const moment& m : outstanding(which)) m.line->wait(m.at);
-}
+void use_list::await(scope which) const { come_after(outstanding(which), nullptr); }
 
 void use_list::await_and_close() {
     std::unique_lock held(mutex_);

@@ -9,6 +9,10 @@ std::string in_this_call(const std::string& message) {
 
 void raise(errc code, const std::string& message) { throw error(code, in_this_call(message)); }
 
+void refuse_capture(std::string_view what, std::string_view remedy) {
+    fail(errc::capture, what, " cannot be part of a graph capture, which is still valid. ", remedy);
+}
+
 void raise(const status& failed) {
     switch (failed.code) {
     case outcome::out_of_memory:

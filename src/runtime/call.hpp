@@ -25,7 +25,7 @@ public:
 
     const char* name;
     call_site site;
-    int device = current_device; ///< That the span being made belongs on, for its allocator.
+    int device = current_device; ///< Of the span being made, for its allocator.
     seconds blocked{};           ///< Spent waiting for the device. Counted only for the profile.
 
 private:
@@ -43,6 +43,8 @@ template <class... Parts>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(errc code, const Parts&... parts) {
     raise(code, text(parts...));
 }
+
+[[noreturn]] void refuse_capture(std::string_view what, std::string_view remedy);
 
 inline void check(const status& result) {
     if (!result.ok()) raise(result);

@@ -1,8 +1,8 @@
 #include "runtime/crew.hpp"
 
 #include "runtime/call.hpp"
-#include "runtime/cores.hpp"
 #include "runtime/immortal.hpp"
+#include "runtime/machine.hpp"
 #include "runtime/spin_lock.hpp"
 
 #include <gsl/util>

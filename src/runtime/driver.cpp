@@ -80,13 +80,13 @@ std::string_view selected_backend() {
     return chosen.name();
 }
 
-bool gpu_backend_works() noexcept {
+bool gpu_backend_works(bool may_open) noexcept {
     bool works = false;
     quietly([&] {
         refuse_after_fork();
         auto& chosen = immortal<choice>();
         const std::scoped_lock held(chosen.mutex);
-        works = chosen.find_gpu().ok();
+        works = may_open ? chosen.find_gpu().ok() : !chosen.gpu.name.empty();
     });
     return works;
 }

@@ -31,7 +31,8 @@ bool driver_lost_to_fork() noexcept;
 
 void select_backend(std::string_view name);
 std::string_view selected_backend();
-bool gpu_backend_works() noexcept;
+/// Without `may_open` it asks no driver, and knows only of a back end that was opened before.
+bool gpu_backend_works(bool may_open) noexcept;
 
 /// Checks a device's number, and turns `current_device` into one.
 int resolve_device(int device);

@@ -1,8 +1,7 @@
 #include "runtime/settings.hpp"
 
 #include "runtime/call.hpp"
-
-#include <sys/sysinfo.h>
+#include "runtime/machine.hpp"
 
 #include <algorithm>
 #include <array>
@@ -62,12 +61,6 @@ std::size_t parse_size(std::string_view name, std::string_view value) {
     return static_cast<std::size_t>(bytes);
 }
 
-struct sysinfo machine() noexcept {
-    struct sysinfo facts{};
-    sysinfo(&facts);
-    return facts;
-}
-
 template <class T, class Parse> T variable(const char* name, Parse parse, T otherwise) {
     const char* const value = std::getenv(name); // NOLINT(concurrency-mt-unsafe)
     return value == nullptr || tidy(value).empty() ? otherwise : parse(name, value);
@@ -81,9 +74,6 @@ std::string_view parse_backend(std::string_view origin, std::string_view value) 
     if (tidy(value) == gpu_backend_name) return gpu_backend_name;
     refuse(origin, value, text(gpu_backend_name, " or cpu: this build has no other back end"));
 }
-
-std::size_t physical_memory() noexcept { return machine().totalram * machine().mem_unit; }
-std::size_t swap_space() noexcept { return machine().totalswap * machine().mem_unit; }
 
 settings read_settings() {
     const std::string_view usual = gpu_backend_name.empty() ? "cpu" : gpu_backend_name;

@@ -27,7 +27,4 @@ inline const settings& current_settings() {
 /// The canonical name of a back end that this build has. `origin` is for the error.
 std::string_view parse_backend(std::string_view origin, std::string_view value);
 
-std::size_t physical_memory() noexcept;
-std::size_t swap_space() noexcept;
-
 } // namespace ferry::detail

@@ -48,17 +48,20 @@ stream_ops::identity identify(void* native) {
     stream_ops::identity who;
     if (native == nullptr) {
         who.handle.device = resolve_device(current_device);
-    } else if (driver().native_streams) {
+    } else {
+        require_native_streams("Pass a ferry::stream.");
         check(driver().streams->identify(native, who));
         resolve_device(who.handle.device);
-    } else {
-        fail(errc::misuse, "the ", driver().name,
-             " back end has no native streams. Pass a ferry::stream.");
     }
     return who;
 }
 
 } // namespace
+
+void require_native_streams(std::string_view remedy) {
+    if (driver().native_streams) return;
+    fail(errc::backend, "the ", driver().name, " back end has no native streams. ", remedy);
+}
 
 std::shared_ptr<timeline> create_stream(stream_options options) {
     options.device = resolve_device(options.device);

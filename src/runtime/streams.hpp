@@ -6,6 +6,9 @@
 
 namespace ferry::detail {
 
+/// Throws on a back end whose handles mean nothing to users.
+void require_native_streams(std::string_view remedy);
+
 std::shared_ptr<timeline> create_stream(stream_options options);
 std::shared_ptr<timeline> borrow_stream(void* native);
 /// For one call. Calls with the same stream share a timeline while any block remembers it.

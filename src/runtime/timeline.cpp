@@ -28,6 +28,11 @@ void captured_point::order_before(const timeline& line) const {
     check(driver().streams->wait_event(line.handle(), event_.handle()));
 }
 
+void come_after(std::span<const moment> moments, timeline* line) {
+    for (const moment& m : moments)
+        line != nullptr ? line->order_after(*m.line, m.at) : m.line->wait(m.at);
+}
+
 void quiesce(int device) {
     const blocked_time counted;
     check(driver().streams->quiesce(device));

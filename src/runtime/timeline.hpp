@@ -64,8 +64,7 @@ public:
     void order_after(const native_event& uncaptured);
 
     // Not during a capture.
-    /// With `and_default`, also waits for the default stream's work that the next here would
-    /// follow.
+    /// With `and_default`, also waits for the default stream.
     void synchronize(bool and_default = false);
     [[nodiscard]] bool idle();
 
@@ -109,6 +108,9 @@ struct moment {
     std::shared_ptr<timeline> line;
     ticket at = 0;
 };
+
+/// Orders the stream after the moments. With no stream the host waits for them.
+void come_after(std::span<const moment> moments, timeline* line);
 
 /// A point within a capture. It means nothing outside that capture.
 class captured_point {

@@ -1,8 +1,8 @@
 #include "transfer/copy.hpp"
 
-#include "runtime/cores.hpp"
 #include "runtime/driver.hpp"
 #include "runtime/host_function.hpp"
+#include "runtime/machine.hpp"
 #include "runtime/settings.hpp"
 #include "transfer/direct.hpp"
 #include "transfer/layout.hpp"

@@ -12,8 +12,7 @@
 namespace ferry::detail {
 namespace {
 
-/// A shorter pattern that repeats to the same bytes, if there is one that the driver's memset
-/// takes.
+/// A shorter pattern for the same bytes, if there is one that the driver's memset takes.
 std::span<const std::byte> shortest(std::span<const std::byte> value) {
     for (const std::size_t period : {std::size_t{1}, std::size_t{4}}) {
         if (value.size() % period == 0 &&

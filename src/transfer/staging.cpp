@@ -2,10 +2,10 @@
 
 #include "memory/blocks.hpp"
 #include "memory/pages.hpp"
+#include "memory/ring.hpp"
 #include "runtime/crew.hpp"
 #include "transfer/direct.hpp"
 #include "transfer/layout.hpp"
-#include "transfer/ring.hpp"
 #include "transfer/route.hpp"
 
 #include <gsl/util>

@@ -18,10 +18,6 @@ std::shared_ptr<native_event> timestamp(const timeline& line) {
 
 } // namespace
 
-void refuse_capture(std::string_view what, std::string_view remedy) {
-    fail(errc::capture, what, " cannot be part of a graph capture, which is still valid. ", remedy);
-}
-
 int device_for(std::span<const operand* const> operands, int preferred) {
     int device = current_device;
     for (const operand* o : operands) {

@@ -40,8 +40,7 @@ public:
     /// A pinned block from the cache; null if the memory is refused.
     [[nodiscard]] owned_block take_scratch(std::size_t bytes, bool for_upload);
 
-    /// Runs `queue`, whose work uses one of ferry's scratch blocks, and keeps that block from
-    /// reuse.
+    /// Runs `queue`, whose work uses one of ferry's scratch blocks, and keeps it from reuse.
     template <class Queue> void queueing_through(block& scratch, const Queue& queue) {
         queueing_or_abandon([&] {
             queue();
@@ -94,7 +93,5 @@ private:
 
 /// Under FERRY_SYNC, waits for earlier work, so that its fault is not blamed on this call.
 void rule_out_earlier_fault(timeline& line);
-
-[[noreturn]] void refuse_capture(std::string_view what, std::string_view remedy);
 
 } // namespace ferry::detail

@@ -1,7 +1,7 @@
 // The pure parts, against brute force.
 
 #include "memory/shelf.hpp"
-#include "runtime/cores.hpp"
+#include "runtime/machine.hpp"
 #include "transfer/layout.hpp"
 #include "transfer/overlap.hpp"
 #include "transfer/route.hpp"

@@ -35,8 +35,8 @@ TEST_CASE("a moved-from stream, or one on no device, is refused") {
 TEST_CASE("the cpu back end has no native handles" * doctest::skip(!on_cpu())) {
     const ferry::stream s;
     ferry::device_span<int> d(1);
-    CHECK_REFUSED(misuse, "no native streams", s.native());
-    CHECK_REFUSED(misuse, "no native streams",
+    CHECK_REFUSED(backend, "no native streams", s.native());
+    CHECK_REFUSED(backend, "no native streams",
                   ferry::fill(d, 1, reinterpret_cast<ferry::native_stream>(&d)));
     ferry::fill(d, 2, nullptr);
     CHECK(d.read(0) == 2);

@@ -12,6 +12,9 @@ struct call_site {
                                           int at = __builtin_LINE()) noexcept
         : file(in), line(at) {}
 
+    /// For a call that can take no default argument.
+    FERRY_HOST_DEVICE static constexpr call_site unknown() noexcept { return {{}, nullptr, 0}; }
+
     const char* file;
     int line;
 };
@@ -42,6 +45,7 @@ struct count {
 [[noreturn]] void throw_bad_index(count index, std::size_t size, std::string_view label = {});
 [[noreturn]] void throw_bad_part(count offset, count length, std::size_t size);
 [[noreturn]] void throw_misuse(const char* why, call_site site);
+[[noreturn]] void throw_unsupported(const char* why, call_site site);
 [[noreturn]] void abort_on_index(count index, std::size_t size) noexcept;
 void abort_unless_host_plays_device(call_site site) noexcept;
 

@@ -1,4 +1,4 @@
-#include "transfer/ring.hpp"
+#include "memory/ring.hpp"
 
 #include "memory/supply.hpp"
 #include "runtime/immortal.hpp"

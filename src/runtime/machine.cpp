@@ -1,8 +1,9 @@
-#include "runtime/cores.hpp"
+#include "runtime/machine.hpp"
 
 #include "runtime/call.hpp"
 
 #include <sched.h>
+#include <sys/sysinfo.h>
 
 #include <algorithm>
 #include <fstream>
@@ -26,7 +27,16 @@ unsigned limit_of(const fs::path& group) {
 
 unsigned tighter(unsigned a, unsigned b) { return a == 0 || b == 0 ? a + b : std::min(a, b); }
 
+struct sysinfo machine() noexcept {
+    struct sysinfo facts{};
+    sysinfo(&facts);
+    return facts;
+}
+
 } // namespace
+
+std::size_t physical_memory() noexcept { return machine().totalram * machine().mem_unit; }
+std::size_t swap_space() noexcept { return machine().totalswap * machine().mem_unit; }
 
 unsigned cgroup_core_limit(const fs::path& membership, const fs::path& root) {
     unsigned limit = 0;

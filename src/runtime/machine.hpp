@@ -1,8 +1,13 @@
 #pragma once
 
+// What the host has to offer.
+
 #include <filesystem>
 
 namespace ferry::detail {
+
+std::size_t physical_memory() noexcept;
+std::size_t swap_space() noexcept;
 
 /// The cores that the calling thread may use: its affinity mask, cut to the cgroup's CPU limit.
 unsigned usable_cores() noexcept;
