@@ -20,6 +20,7 @@ add_library(ferry_core
   diagnostics/report.cpp
   memory/blocks.cpp
   memory/counters.cpp
+  memory/foreign_uses.cpp
   memory/growth.cpp
   memory/index.cpp
   memory/pages.cpp

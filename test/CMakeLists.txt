@@ -1,5 +1,5 @@
 set(suites
-  owners copy ordering streams pools allocators grids batch process diagnostics model faults soak)
+  owners copy ordering streams pools allocators aliases grids batch process diagnostics model faults soak)
 list(TRANSFORM suites REPLACE ".+" "suite/\\0_test.cpp" OUTPUT_VARIABLE sources)
 list(APPEND suites planning routes)
 

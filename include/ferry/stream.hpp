@@ -102,13 +102,14 @@ public:
     template <class F>
         requires std::invocable<std::decay_t<F>&>
     void enqueue(F&& function, detail::call_site site = {}) const {
-        adopt(new detail::host_task_for<std::decay_t<F>>(std::forward<F>(function)), site);
+        adopt(new detail::host_task_for<std::decay_t<F>>(std::forward<F>(function)),
+              !std::is_trivially_destructible_v<std::decay_t<F>>, site);
     }
 
 private:
     friend struct detail::access;
     explicit stream(detail::stream_link* link) noexcept : link_(link) {}
-    void adopt(detail::host_task* task, detail::call_site site) const;
+    void adopt(detail::host_task* task, bool owns_captures, detail::call_site site) const;
 
     detail::stream_link* link_;
 };

@@ -47,7 +47,7 @@ grid_plan plan_grid(const grid_request& request) {
     for (int step = 0; step < request.rank; ++step) {
         const int i = has(request.order, column_major) ? step : request.rank - 1 - step;
         const count extent = request.extents[i];
-        if (step == 1) stride = pitch_of(request, stride);
+        if (step == 1 && !empty) stride = pitch_of(request, stride);
         if (request.strides != nullptr)
             stride = byte_size(request.strides[i], request.element_size);
         plan.extents[i] = extent.value;
@@ -77,7 +77,9 @@ grid_plan plan_grid(const grid_request& request, std::size_t available_bytes) {
     const shape merged = simplified(rows);
     if (merged.width == 0 || !is_nested(merged)) {
         fail(errc::overlap, "with extents ", list(request.extents, request.rank), " and strides ",
-             list(request.strides, request.rank), ", elements would share memory.");
+             list(request.strides, request.rank),
+             ", elements would share memory or interleave. Each stride must step past all that the "
+             "smaller ones cover.");
     }
     return plan;
 }

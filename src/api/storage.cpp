@@ -69,7 +69,8 @@ bool resize_in_place(block* memory, std::size_t bytes) {
     if (memory == nullptr || !memory->lender || bytes == 0) return false;
     if (bytes < memory->bytes) come_after_uses(*memory, nullptr); // the rest goes at once
     if (!memory->lender->resize_in_place(*memory, bytes)) return false;
-    memory->reserved = memory->bytes = bytes;
+    memory->reserved = bytes;
+    memory->describe({memory->data, bytes, memory->made_at});
     return true;
 }
 
@@ -226,6 +227,7 @@ void storage::initialised_on(const stream& s, call_site site) const {
 }
 
 void storage::set_label(space where, std::string_view label) {
+    (void)current_settings(); // a bad one must throw here, and not in the destructor
     if (block_ == nullptr) hold(empty_block(where, 0, nullptr).release(), 0, 1);
     index::set_label(*block_, label);
 }

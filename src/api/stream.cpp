@@ -1,4 +1,5 @@
 #include "api/entry.hpp"
+#include "memory/index.hpp"
 #include "runtime/janitor.hpp"
 #include "runtime/streams.hpp"
 
@@ -16,6 +17,21 @@ struct event_link {
 };
 
 namespace {
+
+/// A lent block goes back on the janitor, and what lent it may be among the same captures. So they
+/// are all destroyed there, in their order.
+class task_with_captures final : public host_task {
+public:
+    explicit task_with_captures(std::unique_ptr<host_task> task) noexcept
+        : task_(std::move(task)) {}
+    ~task_with_captures() override {
+        if (index::has_lent()) clean_up([task = task_.release()] { delete task; }, true);
+    }
+    void run() override { task_->run(); }
+
+private:
+    std::unique_ptr<host_task> task_;
+};
 
 stream_link* link_to(std::shared_ptr<timeline> line) {
     return new stream_link{stream_cache::make(std::move(line))};
@@ -149,10 +165,11 @@ void stream::wait(const event& point, call_site site) const {
 
 void stream::wait(const stream& other, call_site site) const { wait(other.record(site), site); }
 
-void stream::adopt(host_task* task, call_site site) const {
+void stream::adopt(host_task* task, bool owns_captures, call_site site) const {
     std::unique_ptr<host_task> owned(task);
     const entry in("enqueue", site);
     timeline& line = uncaptured(*this, "a host function, which runs only once,");
+    if (owns_captures) owned = std::make_unique<task_with_captures>(std::move(owned));
     detail::enqueue(line, std::move(owned), link_->failures);
 }
 

@@ -53,9 +53,8 @@ std::size_t batch::size() const noexcept { return state_ != nullptr ? state_->si
 void batch::append(copy_kind kind, const detail::region& dst, const detail::region& src,
                    detail::call_site site) {
     const detail::entry in("batch::add", site);
-    const detail::job work = lower(kind, dst, src);
     if (state_ == nullptr) state_ = new detail::batch_state;
-    state_->add(work, site);
+    state_->add(lower(kind, dst, src), site);
 }
 
 } // namespace ferry

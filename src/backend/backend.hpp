@@ -187,7 +187,7 @@ public:
     }
     /// The same for all the streams of one capture, and never reused.
     virtual status capture_id(stream_handle s, std::uint64_t& id) noexcept {
-        return unsupported("initialising a span in a graph capture");
+        return unsupported("making or initialising a span in a graph capture");
     }
     /// Calls `function`, as a host function, once the graph being captured and its runs are gone.
     virtual status on_graph_destroyed(stream_handle s, callback function, void* argument) noexcept {

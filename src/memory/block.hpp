@@ -2,6 +2,7 @@
 
 #include "memory/uses.hpp"
 
+#include <optional>
 #include <string>
 
 namespace ferry::detail {
@@ -49,9 +50,10 @@ struct block {
 
     /// Odd while it has an owner. With `serial` it tells one owner from the next.
     std::atomic<std::uint64_t> generation = 0;
-    /// Graphs that keep it from being released.
+    /// Graphs that keep it from being released, and the capture that last gave it one; or 0.
     std::atomic<int> graphs = 0;
-    bool shared_with_graph = false;
+    std::atomic<std::uint64_t> last_capture = 0;
+    bool made_in_capture = false;
 
     /// Written under the index's lock, which `report` holds.
     std::string label;
@@ -66,10 +68,32 @@ struct block {
     [[nodiscard]] bool live() const noexcept {
         return generation.load(std::memory_order_acquire) % 2 == 1;
     }
+    [[nodiscard]] bool shared_with_graph() const noexcept { return last_capture != 0; }
     /// A pool and a stream's cache count their blocks together, and a lender's are not ferry's.
     [[nodiscard]] bool counted_alone() const noexcept {
         return from != supplier::driver_pool && from != supplier::lender;
     }
+    // `report` reads these three while other threads make spans.
+    struct description {
+        std::byte* data;
+        std::size_t bytes;
+        call_site made_at;
+    };
+    void describe(const description& now) noexcept {
+        std::atomic_ref(data).store(now.data, std::memory_order_release);
+        std::atomic_ref(bytes).store(now.bytes, std::memory_order_release);
+        std::atomic_ref(made_at.file).store(now.made_at.file, std::memory_order_release);
+        std::atomic_ref(made_at.line).store(now.made_at.line, std::memory_order_release);
+    }
+    /// Empty unless it had one and the same owner throughout.
+    [[nodiscard]] std::optional<description> glimpse() noexcept {
+        const std::uint64_t before = generation;
+        const description seen{std::atomic_ref(data),
+                               std::atomic_ref(bytes),
+                               {{}, std::atomic_ref(made_at.file), std::atomic_ref(made_at.line)}};
+        return before % 2 == 1 && generation == before ? std::optional(seen) : std::nullopt;
+    }
+
     void next_generation() noexcept {
         generation.store(generation.load(std::memory_order_relaxed) + 1, std::memory_order_release);
     }

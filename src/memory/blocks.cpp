@@ -14,12 +14,11 @@ namespace {
 
 inline owned_block hand_out(block_ptr memory, std::size_t bytes, std::size_t alignment) {
     std::byte* const start = memory->base.address;
-    memory->data = start + (-bits_of(start) & (alignment - 1));
-    memory->bytes = bytes;
-    memory->made_at = call::current() != nullptr ? call::current()->site : call_site::unknown();
+    memory->describe({start + (-bits_of(start) & (alignment - 1)), bytes,
+                      call::current() != nullptr ? call::current()->site : call_site::unknown()});
     memory->began_uninitialised = false;
     memory->seen_by_others = false;
-    memory->shared_with_graph = false;
+    memory->made_in_capture = false;
     memory->ended_by = nullptr;
     if (!memory->label.empty()) index::set_label(*memory, {});
     memory->next_generation();
@@ -64,6 +63,12 @@ bool seal_for_anyone(block& memory) {
     return memory.uses.seal(nullptr, !scratch);
 }
 
+/// Only a host function on its own stream can be using plain memory.
+bool is_out_of_reach(const block& memory) noexcept {
+    return memory.where() == space::host &&
+           (!memory.home || !host_functions_pending() || driver_lost_to_fork());
+}
+
 std::vector<moment> all_uses(block& memory) {
     std::vector<moment> uses = memory.uses.outstanding(use_list::scope::for_life);
     if (memory.home)
@@ -72,7 +77,7 @@ std::vector<moment> all_uses(block& memory) {
 }
 
 void retire_lent(block& memory) {
-    if (memory.where() == space::host && !host_functions_pending()) return;
+    if (is_out_of_reach(memory)) return;
     come_after(all_uses(memory), memory.lender->stream_ordered() ? &memory.home->line() : nullptr);
 }
 
@@ -90,12 +95,15 @@ void retire_own(block_ptr& memory) {
         shared_cache& cache = shared_cache::of(memory->where(), memory->device());
         return cache.give(std::move(memory), busy);
     }
-    memory->uses.await(use_list::scope::for_life);
+    if (memory->where() == space::host) return memory->uses.await(use_list::scope::for_life);
+    // Too large for a cache. Freeing waits for the device, which this destructor must not.
+    hand_to_janitor(
+        [large = memory.release()] { block_ptr(large)->uses.await(use_list::scope::for_life); });
 }
 
 void retire(block_ptr memory) noexcept {
     if (memory->seen_by_others) quietly([&] { quiesce(memory->device()); });
-    if (memory->from == supplier::driver_pool) {
+    if (memory->from == supplier::driver_pool && memory->home) {
         stream_cache& home = *memory->home;
         return home.give(std::move(memory));
     }
@@ -106,9 +114,13 @@ void retire(block_ptr memory) noexcept {
     if (!safe && memory) quietly([&] { quiesce(memory->device()); });
 }
 
-/// For the owner, and for the graph if there is one. The last of them retires the block.
+/// For the owner, and for each graph. The last of them retires the block.
 void let_go(block* memory) noexcept {
-    if (memory->shared_with_graph && memory->graphs-- != 0) return;
+    if (memory->shared_with_graph()) {
+        if (memory->graphs-- != 0) return;
+        memory->graphs = 0;
+        memory->last_capture = 0;
+    }
     // Plain memory needs no driver, unless a host function may still use it, or the quarantine
     // frees other blocks to make room for it.
     const bool plain = memory->where() == space::host;
@@ -119,31 +131,40 @@ void let_go(block* memory) noexcept {
     clean_up([memory] { retire(block_ptr(memory)); }, needs_user);
 }
 
-/// A graph may keep the block until after a borrowed stream is gone.
+/// A graph may keep the block until after its stream, which may be a borrowed one, is gone.
+void leave_home(block& memory) {
+    if (memory.from == supplier::driver_pool) memory.home->disown(memory);
+    if (memory.from != supplier::driver_pool && !memory.home->line().capturing()) {
+        seal_for_anyone(memory);
+    } else if (!memory.made_in_capture) {
+        memory.recycled = false; // so that freeing it waits for the whole device
+    }
+    memory.home.reset();
+}
+
 void leave_to_graph(block* memory) noexcept {
     clean_up(
         [memory] {
-            quietly([&] {
-                if (memory->graphs == 0) return;
-                if (!memory->home->line().capturing()) seal_for_anyone(*memory);
-                memory->home.reset();
-            });
+            if (memory->graphs != 0 && memory->home) quietly([&] { leave_home(*memory); });
             let_go(memory);
         },
         true);
 }
 
-void share_with_graph(block& memory, timeline& capturing) {
+status add_graph(block& memory, const timeline& capturing) {
+    stream_ops& streams = *driver().streams;
+    std::uint64_t capture = 0;
+    FERRY_TRY(streams.capture_id(capturing.handle(), capture));
+    if (memory.last_capture == capture + 1) return {};
     const callback on_destroyed = [](void* argument) noexcept {
         const host_function_scope scope;
         let_go(static_cast<block*>(argument));
     };
-    memory.graphs = 1;
-    memory.shared_with_graph = true;
-    const status shared =
-        driver().streams->on_graph_destroyed(capturing.handle(), on_destroyed, &memory);
-    if (!shared.ok()) memory.shared_with_graph = false;
-    check(shared);
+    // The graph cannot end before its capture, nor the owner during a call on it.
+    FERRY_TRY(streams.on_graph_destroyed(capturing.handle(), on_destroyed, &memory));
+    ++memory.graphs;
+    memory.last_capture = capture + 1;
+    return {};
 }
 
 } // namespace
@@ -152,7 +173,7 @@ void release::operator()(block* memory) const noexcept {
     memory->next_generation();
     if (memory->counted_alone()) counters::of(memory->where()).remove_in_use(memory->bytes);
     if (journal::open()) quietly([&] { journal::note(span_settled{memory}); });
-    memory->shared_with_graph ? leave_to_graph(memory) : let_go(memory);
+    memory->shared_with_graph() ? leave_to_graph(memory) : let_go(memory);
 }
 
 void throw_bad_count(const count& n, std::size_t element_size) {
@@ -177,7 +198,8 @@ owned_block allocate_block(const placement& place, std::size_t bytes, stream_cac
     owned_block memory =
         counted(hand_out(ordinary(place.where, device, room, pooled), bytes, place.alignment));
     if (home != nullptr) memory->home = home->shared_from_this();
-    if (captured) share_with_graph(*memory, home->line());
+    if (captured) check(add_graph(*memory, home->line()));
+    memory->made_in_capture = captured;
     return memory;
 }
 
@@ -201,8 +223,13 @@ owned_block empty_block(space where, int device, stream_cache* home) {
     return hand_out(std::move(memory), 0, 1);
 }
 
+void share_with_graph(block& memory, const timeline& capturing) {
+    if (memory.from == supplier::none || memory.from == supplier::lender) return;
+    (void)add_graph(memory, capturing); // where the platform cannot, its own rule stands
+}
+
 void come_after_uses(block& memory, timeline* line) {
-    if (memory.where() == space::host || memory.bytes == 0) return;
+    if (memory.bytes == 0 || is_out_of_reach(memory)) return;
     come_after(all_uses(memory), line);
     const stream_facts facts = line != nullptr ? line->facts() : stream_facts{};
     journal::note(span_awaited{&memory, line != nullptr ? &facts : nullptr});

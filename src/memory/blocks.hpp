@@ -42,6 +42,9 @@ owned_block adopt_block(std::unique_ptr<lender> owner, place start, std::size_t 
 /// A block with no memory, which remembers an empty span's device, stream and label.
 owned_block empty_block(space where, int device, stream_cache* home);
 
+/// Keeps ferry's own memory from reuse until the graph being captured is gone too.
+void share_with_graph(block& memory, const timeline& capturing);
+
 /// Orders the stream, or with none the host, after all that may still use the block: rule 5's work.
 void come_after_uses(block& memory, timeline* line);
 

@@ -4,35 +4,61 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <map>
 
 namespace ferry::detail::index {
 namespace {
 
-using by_address = std::multimap<const std::byte*, block*>;
+/// Blocks that do not overlap each other.
+using layer = std::multimap<const std::byte*, block*>;
+
+// So that a program with none pays nothing for them.
+constinit std::atomic<std::size_t> lent_blocks = 0;
+constinit std::atomic<std::size_t> lent_pinned_blocks = 0;
 
 struct state {
     state() {
         // A forked child goes on using host spans, so it must not inherit the lock held.
-        const auto unlock = [] { immortal<state>().mutex.unlock(); };
-        pthread_atfork([] { immortal<state>().mutex.lock(); }, unlock, unlock);
-    }
-    by_address& table_of(const block& memory) {
-        return memory.from == supplier::lender ? lent : own;
+        pthread_atfork([] { immortal<state>().mutex.lock(); },
+                       [] { immortal<state>().mutex.unlock(); },
+                       [] { immortal<state>().start_child(); });
     }
 
+    /// A child may have none of the other memory, and then gets its addresses for new vectors.
+    void start_child() noexcept {
+        for (layer& blocks : layers)
+            std::erase_if(blocks, [](const auto& at) { return at.second->where() != space::host; });
+        mutex.unlock();
+    }
+
+    layer& own() { return layers.front(); }
+    std::span<layer> lent() { return std::span(layers).subspan(1); }
+
     spin_lock mutex;
-    by_address own;
-    by_address lent;
+    std::vector<layer> layers{1};
     std::uint64_t serials = 0;
 };
 
-block* search(const by_address& table, const void* address) noexcept {
+block* search(const layer& blocks, const void* address) noexcept {
     const auto* const at = static_cast<const std::byte*>(address);
-    const auto after = table.upper_bound(at);
-    if (after == table.begin()) return nullptr;
+    const auto after = blocks.upper_bound(at);
+    if (after == blocks.begin()) return nullptr;
     const auto& [start, memory] = *std::prev(after);
     return at < start + memory->reserved ? memory : nullptr;
+}
+
+/// The entries whose blocks meet a range.
+auto meeting(const layer& blocks, std::span<const std::byte> range) noexcept {
+    auto first = blocks.upper_bound(range.data());
+    if (search(blocks, range.data()) != nullptr) --first;
+    const std::byte* const end = range.data() + std::max<std::size_t>(range.size(), 1);
+    return std::ranges::subrange(first, blocks.lower_bound(end));
+}
+
+/// Locked pages come before the plain span that they belong to, whatever their size.
+auto depth(const block& memory) noexcept {
+    return std::pair(memory.where() == space::host, memory.reserved.load());
 }
 
 } // namespace
@@ -41,29 +67,69 @@ void add(block& memory) {
     auto& all = immortal<state>();
     const std::scoped_lock held(all.mutex);
     memory.serial = ++all.serials;
-    all.table_of(memory).emplace(memory.base.address, &memory);
+    if (memory.from != supplier::lender)
+        return void(all.own().emplace(memory.base.address, &memory));
+
+    const std::span range(memory.base.address, memory.reserved.load());
+    const auto lent = all.lent();
+    const auto room =
+        std::ranges::find_if(lent, [&](layer& l) { return meeting(l, range).empty(); });
+    (room != lent.end() ? *room : all.layers.emplace_back()).emplace(range.data(), &memory);
+    ++lent_blocks;
+    if (memory.where() == space::pinned) ++lent_pinned_blocks;
 }
 
 void remove(const block& memory) noexcept {
     auto& all = immortal<state>();
     const std::scoped_lock held(all.mutex);
-    by_address& table = all.table_of(memory);
-    for (auto [entry, end] = table.equal_range(memory.base.address); entry != end; ++entry) {
-        if (entry->second == &memory) return void(table.erase(entry));
+    for (layer& blocks : all.layers) {
+        const auto [first, last] = blocks.equal_range(memory.base.address);
+        const auto entry = std::ranges::find(first, last, &memory, &layer::value_type::second);
+        if (entry == last) continue;
+        blocks.erase(entry);
+        if (memory.from != supplier::lender) return;
+        --lent_blocks;
+        if (memory.where() == space::pinned) --lent_pinned_blocks;
+        while (all.layers.size() > 1 && all.layers.back().empty()) all.layers.pop_back();
+        return;
     }
 }
 
-block* find(const void* address) noexcept {
+block* find(std::span<const std::byte> range) noexcept {
     auto& all = immortal<state>();
     const std::scoped_lock held(all.mutex);
-    block* const part = search(all.lent, address);
-    return part != nullptr ? part : search(all.own, address);
+    block* whole = nullptr;
+    block* start = search(all.own(), range.data());
+    for (const layer& blocks : all.lent()) {
+        block* const found = search(blocks, range.data());
+        if (found == nullptr) continue;
+        if (start == nullptr) start = found;
+        const bool holds_all = range.data() + range.size() <= found->base.address + found->reserved;
+        if (holds_all && (whole == nullptr || depth(*found) <= depth(*whole))) whole = found;
+    }
+    return whole != nullptr ? whole : start;
 }
 
 block* find_own(const void* address) noexcept {
     auto& all = immortal<state>();
     const std::scoped_lock held(all.mutex);
-    return search(all.own, address);
+    return search(all.own(), address);
+}
+
+bool holds(const block* memory, const void* address) noexcept {
+    auto& all = immortal<state>();
+    const std::scoped_lock held(all.mutex);
+    return std::ranges::any_of(all.layers, [&](layer& l) { return search(l, address) == memory; });
+}
+
+bool has_lent() noexcept { return lent_blocks != 0; }
+
+bool locks_part_of(std::span<const std::byte> range) noexcept {
+    if (lent_pinned_blocks == 0) return false;
+    bool found = false;
+    for_each_lent(range,
+                  [&](const block& part) { found = found || part.where() == space::pinned; });
+    return found;
 }
 
 void set_label(block& memory, std::string_view label) {
@@ -71,11 +137,20 @@ void set_label(block& memory, std::string_view label) {
     memory.label = label;
 }
 
-void for_each(const std::function<void(const block&)>& visit) {
+void for_each(const std::function<void(block&)>& visit) {
     auto& all = immortal<state>();
     const std::scoped_lock held(all.mutex);
-    for (const by_address* table : {&all.own, &all.lent}) {
-        for (const auto& entry : *table) visit(*entry.second);
+    for (const layer& blocks : all.layers) {
+        for (const auto& entry : blocks) visit(*entry.second);
+    }
+}
+
+void for_each_lent(std::span<const std::byte> range, const std::function<void(block&)>& visit) {
+    if (range.empty()) return;
+    auto& all = immortal<state>();
+    const std::scoped_lock held(all.mutex);
+    for (const layer& blocks : all.lent()) {
+        for (const auto& entry : meeting(blocks, range)) visit(*entry.second);
     }
 }
 

@@ -13,7 +13,8 @@
 namespace ferry::detail {
 
 void reclaim_all() {
-    if (driver_lost_to_fork()) return;
+    // A host function would wait for its own stream.
+    if (driver_lost_to_fork() || host_function_scope::active()) return;
     if (driver_in_use()) await_janitor();
     quarantine::flush();
     ring::free_idle();

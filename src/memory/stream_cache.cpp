@@ -184,6 +184,11 @@ void stream_cache::give(block_ptr memory) noexcept {
     memory.reset();
 }
 
+void stream_cache::disown(const block& memory) noexcept {
+    const std::scoped_lock held(lock_);
+    in_use_ -= memory.bytes;
+}
+
 void stream_cache::shed(std::size_t bytes) noexcept {
     block* evicted = nullptr;
     {

@@ -25,6 +25,9 @@ public:
     /// Never waits.
     void give(block_ptr memory) noexcept;
 
+    /// Stops counting a block that will not come back.
+    void disown(const block& memory) noexcept;
+
     /// Empties the cache for good, and closes the timeline.
     void close() noexcept;
 

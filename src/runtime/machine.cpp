@@ -4,6 +4,8 @@
 
 #include <sched.h>
 #include <sys/sysinfo.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
@@ -37,6 +39,13 @@ struct sysinfo machine() noexcept {
 
 std::size_t physical_memory() noexcept { return machine().totalram * machine().mem_unit; }
 std::size_t swap_space() noexcept { return machine().totalswap * machine().mem_unit; }
+
+bool host_can_read(const void* address) noexcept {
+    std::byte byte{};
+    const iovec to{&byte, 1};
+    const iovec from{const_cast<void*>(address), 1}; // NOLINT: only read
+    return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1 || errno != EFAULT;
+}
 
 unsigned cgroup_core_limit(const fs::path& membership, const fs::path& root) {
     unsigned limit = 0;

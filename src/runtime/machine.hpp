@@ -9,6 +9,9 @@ namespace ferry::detail {
 std::size_t physical_memory() noexcept;
 std::size_t swap_space() noexcept;
 
+/// False if reading the address would fault, as a device pointer does. One system call.
+bool host_can_read(const void* address) noexcept;
+
 /// The cores that the calling thread may use: its affinity mask, cut to the cgroup's CPU limit.
 unsigned usable_cores() noexcept;
 

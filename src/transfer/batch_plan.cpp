@@ -1,5 +1,6 @@
 #include "transfer/batch_plan.hpp"
 
+#include "transfer/layout.hpp"
 #include "transfer/overlap.hpp"
 
 #include <algorithm>
@@ -67,9 +68,7 @@ batch_plan::batch_plan(const batch_entries& entries, const terms& run) {
             (with == company::host ? within_host : alone).push_back(work);
             continue;
         }
-        if (work.src.plain() && (!work.src.pageable() || work.src.partly_locked)) {
-            packs_reachable_memory = true;
-        }
+        if (work.src.plain() && !work.src.pageable()) packs_reachable_memory = true;
         for_each_offset(work.rows.axes(), [&](std::size_t to, std::size_t from) {
             add_row(work, work.dst.at.address + to, work.src.at.address + from,
                     with == company::listed);

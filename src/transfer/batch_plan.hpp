@@ -1,7 +1,6 @@
 #pragma once
 
 #include "transfer/job.hpp"
-#include "transfer/layout.hpp"
 
 #include <deque>
 #include <vector>
@@ -22,9 +21,9 @@ public:
 
     /// The first address of one side, and the one past its last.
     [[nodiscard]] std::pair<std::uintptr_t, std::uintptr_t> bounds(bool of_dst) const noexcept {
-        const std::uintptr_t begin = bits_of((of_dst ? dst_ : src_).at.address);
-        if (!strided_) return {begin, begin + width_};
-        return {begin, begin + reach(of_dst ? *strided_ : reversed(*strided_))};
+        const operand& side = of_dst ? dst_ : src_;
+        return {bits_of(side.at.address),
+                bits_of(side.at.address) + (width_ == 0 ? 0 : side.bytes)};
     }
 
     call_site site;

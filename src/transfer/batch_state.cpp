@@ -54,6 +54,15 @@ void check_or_queue_each(const status& together, std::span<const piece> pieces, 
     }
 }
 
+/// Makes one operand stand for another too.
+void widen(operand& hull, const operand& side) noexcept {
+    const std::byte* const end =
+        std::max(hull.at.address + hull.bytes, side.at.address + side.bytes);
+    hull.at.address = std::min(hull.at.address, side.at.address);
+    hull.bytes = bits_of(end) - bits_of(hull.at.address);
+    hull.partly_locked = hull.partly_locked || side.partly_locked;
+}
+
 /// Null if there is no memory for it; the pieces then travel as kernel arguments.
 owned_block upload_table(std::span<const piece> pieces, int device) {
     owned_block table = try_allocate_scratch(space::device, device, pieces.size_bytes());
@@ -72,54 +81,57 @@ owned_block upload_table(std::span<const piece> pieces, int device) {
 
 } // namespace
 
-void batch_state::add(const job& work, call_site site) {
+void batch_state::add(job work, call_site site) {
+    for (operand* side : {&work.dst, &work.src}) {
+        // A plain range may outlive the guard that pins it now, so each run looks for guards.
+        const block* const owner = side->owner;
+        if (side->plain() && owner != nullptr && owner->from == supplier::lender &&
+            owner->where() == space::pinned)
+            *side = {.at = {side->at.address}, .bytes = side->bytes};
+    }
     entries_.emplace_back(work, site);
     if (!plans_.empty()) plans_.clear();
     if (work.dst.at.address != work.src.at.address && work.rows.width == 0) return; // empty
-    borrow(work.dst, work.rows);
-    borrow(work.src, work.rows.flat() ? work.rows : reversed(work.rows));
+    borrow(work.dst);
+    borrow(work.src);
     bytes_ += work.rows.bytes();
     if (work.dst.at.where == space::pinned && work.src.at.where == space::pinned)
         has_pinned_pair_ = true;
 }
 
-void batch_state::borrow(const operand& side, const shape& rows) {
+void batch_state::borrow(const operand& side) {
     if (side.owner == nullptr || side.owner->from == supplier::none) {
-        const auto alike = [&](const operand& o) {
+        const auto alike = std::ranges::find_if(unowned_, [&](const operand& o) {
             return o.claimed == side.claimed && o.at.where == side.at.where &&
                    o.at.device == side.at.device;
-        };
-        if (std::ranges::none_of(unowned_, alike)) {
-            operands_.push_back(&unowned_.emplace_back(operand{side.at, nullptr, side.claimed}));
-        }
+        });
+        if (alike != unowned_.end()) return widen(*alike, side);
+        operands_.push_back(&unowned_.emplace_back(side));
+        unowned_.back().owner = nullptr;
         return;
     }
-    const std::byte* const end = std::min<const std::byte*>(side.at.address + reach(rows),
-                                                            side.owner->data + side.owner->bytes);
-    auto found = loans_.find(side.owner->serial);
-    const bool is_new = found == loans_.end();
-    if (is_new) {
-        const loan first{side, side.owner->generation, end, entries_.size() - 1};
-        found = loans_.emplace(side.owner->serial, first).first;
-    }
+    const std::byte* const end =
+        std::min(side.at.address + side.bytes, side.owner->data + side.owner->bytes);
+    const auto [found, is_new] = loans_.try_emplace(
+        side.owner->serial,
+        loan{side, side.owner->generation, side.owner->base.address, end, entries_.size() - 1});
     loan& terms = found->second;
     terms.end = std::max(terms.end, end);
+    widen(terms.whole, side);
     if (is_new) {
-        terms.whole.at.address = side.owner->base.address;
         operands_.push_back(&terms.whole);
     } else if (terms.whole.plain() != side.plain()) {
         // Borrowed both as plain memory and as pinned: both sets of rules apply.
-        borrow({side.at, nullptr, space::host}, rows);
+        borrow({.at = side.at, .bytes = side.bytes});
         terms.whole.claimed = side.owner->where();
     }
 }
 
 void batch_state::check_loans() const {
     for (const auto& [serial, terms] : loans_) {
-        const block* now = index::find(terms.whole.at.address);
-        if (now != terms.whole.owner) now = index::find_own(terms.whole.at.address);
-        if (now != nullptr && now->serial == serial && now->generation == terms.generation &&
-            terms.end <= now->data + now->bytes) {
+        const block* const now = terms.whole.owner;
+        if (index::holds(now, terms.start) && now->serial == serial &&
+            now->generation == terms.generation && terms.end <= now->data + now->bytes) {
             continue;
         }
         fail(errc::misuse, "entry ", terms.entry, " (", entries_[terms.entry].site,
@@ -197,7 +209,10 @@ void batch_state::run(timeline* stream) {
         for (const batch_entry& entry : entries_) announce(entry.work(), order);
     }
 
-    if (ready.plan.packs_reachable_memory || !ready.plan.within_host.empty()) order.drain();
+    const bool locked = std::ranges::any_of(
+        operands_, [](const operand* o) { return o->pageable() && o->reachable(); });
+    if (locked || ready.plan.packs_reachable_memory || !ready.plan.within_host.empty())
+        order.drain();
     copy_within_host(ready.plan.within_host);
     if (std::ranges::any_of(ready.plan.rounds, [](const auto& r) { return !r.packs.empty(); })) {
         order.await_host_functions();
@@ -207,7 +222,11 @@ void batch_state::run(timeline* stream) {
     for (const job& work : ready.plan.alone) together -= work.rows.bytes();
     order.finish("batch", "kernel", together);
 
-    for (const job& work : ready.plan.alone) run_announced(work, stream);
+    for (job work : ready.plan.alone) {
+        work.dst = resolve_again(work.dst, "a destination");
+        work.src = resolve_again(work.src, "a source");
+        run_announced(work, stream);
+    }
     if (journal::open()) {
         for (const batch_entry& entry : entries_) announce_outcome(entry.work(), stream);
     }

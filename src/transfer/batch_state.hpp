@@ -13,7 +13,7 @@ class submission;
 /// A batch's entries, the blocks that they borrow, and its plan for each kind of run so far.
 class batch_state {
 public:
-    void add(const job& work, call_site site);
+    void add(job work, call_site site);
     [[nodiscard]] std::size_t size() const noexcept { return entries_.size(); }
 
     void run(timeline* stream);
@@ -23,7 +23,8 @@ private:
     struct loan {
         operand whole;
         std::uint64_t generation;
-        const std::byte* end;
+        const std::byte* start; ///< Of the block.
+        const std::byte* end;   ///< Of what is borrowed.
         std::size_t entry;
     };
 
@@ -32,7 +33,7 @@ private:
         owned_block table; ///< The pieces, on the device. Never changed, so runs can share it.
     };
 
-    void borrow(const operand& side, const shape& rows);
+    void borrow(const operand& side);
     void check_loans() const;
     const prepared& prepare(const batch_plan::terms& run);
     void run_round(const prepared& ready, const batch_plan::round& part, submission& order) const;

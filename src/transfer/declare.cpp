@@ -1,5 +1,6 @@
 #include "transfer/declare.hpp"
 
+#include "memory/foreign_uses.hpp"
 #include "runtime/driver.hpp"
 #include "runtime/settings.hpp"
 #include "runtime/streams.hpp"
@@ -24,8 +25,13 @@ void run_declare(const region& used, timeline* stream) {
         journal::note(memory_used{&facts, target.owner, target.name("the span"), target.at.address,
                                   rows_of(used), used.writable, true});
     }
-    if (target.owner == nullptr) return;
+    if (target.owner == nullptr) {
+        if (!capturing && foreign_uses::needed_for(line))
+            foreign_uses::declare(target.range(), line);
+        return;
+    }
     target.owner->uses.order_birth_before(line);
+    if (capturing) share_with_graph(*target.owner, line);
     target.owner->uses.declare(line, !capturing); // a captured launch runs only with its graph
 }
 

@@ -2,6 +2,7 @@
 
 #include "memory/index.hpp"
 #include "runtime/driver.hpp"
+#include "runtime/machine.hpp"
 #include "transfer/layout.hpp"
 
 namespace ferry::detail {
@@ -11,6 +12,11 @@ location locate(const std::byte* address) {
     location found;
     check(driver().memory->locate(address, found));
     return found;
+}
+
+/// Whether a plain range that no driver has been asked about may really be a GPU's.
+bool is_suspect(const std::byte* address) {
+    return !host_can_read(address) && (driver_lost_to_fork() || gpu_backend_works(true));
 }
 
 bool satisfies(space actual, space claimed) {
@@ -31,13 +37,12 @@ bool satisfies(space actual, space claimed) {
 }
 
 /// A plain range may run past `end` if that is only where the locked or lent part of it stops.
-void check_end(operand& found, std::size_t bytes, const std::byte* end, bool of_a_part,
-               std::string_view role) {
-    if (end == nullptr || found.at.address + bytes <= end ||
+void check_end(operand& found, const std::byte* end, bool of_a_part, std::string_view role) {
+    if (end == nullptr || found.at.address + found.bytes <= end ||
         !satisfies(found.at.where, found.claimed))
         return;
     if (!found.plain() || !of_a_part) {
-        fail(errc::out_of_range, found.name(role), " runs ", found.at.address + bytes - end,
+        fail(errc::out_of_range, found.name(role), " runs ", found.at.address + found.bytes - end,
              " bytes past the end of its allocation.");
     }
     found.partly_locked = found.at.where != space::host;
@@ -48,6 +53,10 @@ void check_end(operand& found, std::size_t bytes, const std::byte* end, bool of_
 
 std::string operand::name(std::string_view role) const {
     return name_span(owner != nullptr ? owner->label : std::string_view(), role, claimed);
+}
+
+bool operand::reachable() const noexcept {
+    return !pageable() || partly_locked || index::locks_part_of(range());
 }
 
 shape rows_of(const region& r) noexcept {
@@ -71,23 +80,19 @@ void throw_stale(const block* gone, std::string_view role) {
 operand resolve(const region& r, std::string_view role) {
     // A source is only ever read.
     auto* const start = const_cast<std::byte*>(static_cast<const std::byte*>(r.data)); // NOLINT
-    operand result{{start, r.where, 0}, r.owner, r.where};
+    const std::size_t bytes = reach(rows_of(r));
+    operand result{{start, r.where, 0}, r.owner, r.where, false, bytes};
     if (r.owner != nullptr && r.where != space::host) {
         result.at.device = r.owner->device();
         return result;
     }
 
-    const std::size_t bytes = reach(rows_of(r));
-    block* found = index::find(start);
-    // A view of a whole arena may begin in a part that was carved from it.
-    if (found != nullptr && found->from == supplier::lender && !result.plain() &&
-        start + bytes > found->data + found->bytes) {
-        found = index::find_own(start);
-    }
+    block* const found = index::find(result.range());
     if (bytes == 0) {
         // Where one block ends and the next begins, an empty view could belong to either.
-        const bool certain = found != nullptr && found->live() &&
-                             (start != found->base.address || index::find(start - 1) == nullptr);
+        const bool certain =
+            found != nullptr && found->live() &&
+            (start != found->base.address || index::find({start - 1, 1}) == nullptr);
         if (result.owner == nullptr && certain) result.owner = found;
         if (result.owner != nullptr) result.at.device = result.owner->device();
         return result;
@@ -98,21 +103,27 @@ operand resolve(const region& r, std::string_view role) {
         if (!found->live()) throw_stale(found, role);
         result.owner = found;
         result.at = {start, found->where(), found->device()};
-        check_end(result, bytes, found->data + found->bytes, found->from == supplier::lender, role);
+        check_end(result, found->data + found->bytes, found->from == supplier::lender, role);
     }
     // Anyone may have locked host memory, even ferry's. Plain memory alone starts no driver.
     const bool unsure = found == nullptr || found->where() == space::host;
-    if (unsure && (!result.plain() || driver_in_use())) {
+    if (unsure && (!result.plain() || driver_in_use() || (found == nullptr && is_suspect(start)))) {
         const location asked = locate(start);
         result.at = {start, asked.where, asked.device};
         // One allocation to the user may be several mappings to the driver.
         const bool goes_on = asked.where == space::device && asked.end != nullptr &&
                              start + bytes > asked.end &&
                              locate(start + bytes - 1).where == space::device;
-        if (!goes_on) check_end(result, bytes, asked.end, true, role);
+        if (!goes_on) check_end(result, asked.end, true, role);
     }
     if (!satisfies(result.at.where, r.where)) throw_wrong_space(result, role);
+    if (result.pageable()) result.partly_locked = result.reachable();
     return result;
+}
+
+operand resolve_again(const operand& old, std::string_view role) {
+    if (!old.plain()) return old;
+    return resolve({old.at.address, nullptr, space::host, false, 1, 1, {old.bytes}, {1}}, role);
 }
 
 } // namespace ferry::detail

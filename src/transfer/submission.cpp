@@ -1,5 +1,7 @@
 #include "transfer/submission.hpp"
 
+#include "memory/foreign_uses.hpp"
+#include "memory/index.hpp"
 #include "runtime/driver.hpp"
 #include "runtime/host_function.hpp"
 #include "runtime/settings.hpp"
@@ -14,6 +16,22 @@ std::shared_ptr<native_event> timestamp(const timeline& line) {
     auto event = std::make_shared<native_event>(line.device(), true);
     event->record(line.handle());
     return event;
+}
+
+/// Rule 3: all that ferry queued on the operand's memory, or that was declared on it, under
+/// whichever name.
+void await_work_on(const operand& side) {
+    if (side.owner != nullptr) side.owner->uses.await(use_list::scope::since_last_wait);
+    journal::note(span_awaited{side.owner});
+    if (side.owner == nullptr || side.plain()) foreign_uses::await(side.range());
+    if (!index::has_lent()) return;
+    std::vector<moment> unfinished;
+    index::for_each_lent(side.range(), [&](const block& part) {
+        std::ranges::copy(part.uses.outstanding(use_list::scope::since_last_wait),
+                          std::back_inserter(unfinished));
+        journal::note(span_awaited{&part});
+    });
+    come_after(unfinished, nullptr);
 }
 
 } // namespace
@@ -44,10 +62,10 @@ submission::submission(timeline* stream, std::span<const operand* const> operand
 }
 
 void submission::choose_line() {
-    const bool only_pageable = std::ranges::all_of(operands_, &operand::pageable);
     if (stream_ != nullptr) {
         line_ = stream_;
-    } else if (!only_pageable || (driver_in_use() && host_functions_pending())) {
+    } else if (std::ranges::any_of(operands_, &operand::reachable) ||
+               (driver_in_use() && host_functions_pending())) {
         // Of the default stream's work, only a host function can touch pageable memory.
         line_ = &default_stream(resolve_device(device_for(operands_, current_device)));
     } else {
@@ -75,12 +93,11 @@ void submission::order() {
     if (asked.sync && !capturing_) rule_out_earlier_fault(stream_ != nullptr ? *stream_ : *line_);
     if (detour_) detour_->order_after(*stream_, stream_->mark());
     for (const operand* o : operands_) {
-        if (o->owner == nullptr || o->owner->where() == space::host) continue;
-        if (stream_ != nullptr) {
+        if (stream_ == nullptr) {
+            if (o->reachable()) await_work_on(*o);
+        } else if (o->owner != nullptr && o->owner->where() != space::host) {
             o->owner->uses.order_birth_before(*line_);
-        } else {
-            o->owner->uses.await(use_list::scope::since_last_wait);
-            journal::note(span_awaited{o->owner});
+            if (capturing_) share_with_graph(*o->owner, *line_);
         }
     }
     if (stream_ == nullptr) journal::note(stream_awaited{line_->facts()});
@@ -130,15 +147,16 @@ void submission::announce(const operand& used, const shape& rows, bool writes,
 }
 
 void submission::note_uses() {
-    // The host may soon wait for memory that it can reach, and then must not wait for later work.
-    const auto tracked = [](const operand* o) { return o->owner != nullptr && !o->plain(); };
-    if (std::ranges::none_of(operands_, tracked)) return;
-    const bool exact = stream_->is_raw() || std::ranges::any_of(operands_, [&](const operand* o) {
-                           return tracked(o) && !o->on_device();
-                       });
-    const ticket at = exact ? stream_->mark() : stream_->now();
+    // The host may soon wait for an owner that it can reach, and then must not wait for later work.
+    const bool exact = std::ranges::any_of(operands_, [](const operand* o) {
+        return o->owner != nullptr && !o->plain() && !o->on_device();
+    });
+    ticket at = 0;
     for (const operand* o : operands_) {
-        if (tracked(o)) o->owner->uses.note(*stream_, at);
+        if (o->plain() || (o->owner == nullptr && !foreign_uses::needed_for(*stream_))) continue;
+        if (at == 0) at = exact || stream_->is_raw() ? stream_->mark() : stream_->now();
+        o->owner != nullptr ? o->owner->uses.note(*stream_, at)
+                            : foreign_uses::note(o->range(), *stream_, at);
     }
 }
 

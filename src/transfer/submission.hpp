@@ -19,7 +19,7 @@ public:
     /// If an exception got in before `finish`, waits for whatever was queued.
     ~submission();
 
-    /// The stream to queue on, which is on the operands' device. Not if all are pageable.
+    /// The stream to queue on, which is on the operands' device. Not if none is reachable.
     [[nodiscard]] timeline& line() const noexcept { return *line_; }
     [[nodiscard]] bool capturing() const noexcept { return capturing_; }
     /// Whether the stream is idle, or the call has to wait anyway.

@@ -31,6 +31,16 @@ private:
     cudaGraphExec_t runnable_ = nullptr;
 };
 
+/// The driver tells of a graph's end in its own time.
+bool all_goes_back() {
+    for (int i = 0; i < 200; ++i) {
+        ferry::trim();
+        if (reserved(ferry::space::device) + reserved(ferry::space::pinned) == 0) return true;
+        std::this_thread::sleep_for(10ms);
+    }
+    return false;
+}
+
 } // namespace
 
 TEST_CASE("an upload, a batch, a strided copy, a fill and temporary spans replay") {
@@ -83,11 +93,7 @@ TEST_CASE("a span made during a capture is freed when both it and the graph are 
     }
     CHECK(escaped.read(MiB - 1) == 3);
     escaped.reset();
-    for (int i = 0; i < 200 && reserved(ferry::space::device) != 0; ++i) {
-        std::this_thread::sleep_for(10ms); // the driver tells of the graph's end in its own time
-        ferry::trim();
-    }
-    CHECK(reserved(ferry::space::device) == 0);
+    CHECK(all_goes_back());
 }
 
 TEST_CASE("what cannot be captured throws, and the capture stays valid") {
@@ -201,4 +207,36 @@ TEST_CASE("a graph may outlive the borrowed stream that it was captured on") {
     std::this_thread::sleep_for(300ms); // the driver tells of the graph's end in its own time
     ferry::trim();
     CHECK(reserved(ferry::space::device) == 0);
+}
+
+TEST_CASE("a replay never reaches the next owner of an older span's memory") {
+    if (!in_own_process()) return;
+    const ferry::stream s;
+    {
+        ferry::device_span<int> filled(100, s);
+        ferry::device_span<int> declared(100, s);
+        ferry::pinned_span<int> pinned(100, s);
+        ferry::device_span<int> unpooled(100);
+        const graph g(s, [&] {
+            ferry::fill(filled, 1, s);
+            launch_add(declared.on(s), 1, s);
+            ferry::copy(pinned, unpooled, s);
+            pinned.reset();
+        });
+        const graph second(s, [&] { ferry::fill(filled.first(50), 2, s); });
+        filled.reset();
+        declared.reset();
+        unpooled.reset();
+        CHECK(in_use(ferry::space::device) == 0);
+        const ferry::device_span<int> a(100, 7, s);
+        const ferry::device_span<int> b(100, 7, s);
+        const ferry::device_span<int> c(100, 8);
+        const ferry::pinned_span<int> p(100, 7, s);
+        g.replay();
+        second.replay();
+        CHECK(all_equal(contents(a), 7));
+        CHECK(all_equal(contents(b), 7));
+        CHECK(all_equal(p, 7));
+    }
+    CHECK(all_goes_back());
 }

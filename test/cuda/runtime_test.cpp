@@ -211,3 +211,10 @@ TEST_CASE("under the checker compute-sanitizer sees a one-element overrun" *
     launch_poke(ferry::device_view<int>(d.on(s).data(), 101), 100, s);
     cudaStreamSynchronize(s);
 }
+
+TEST_CASE("a device pointer in a plain range is refused even in ferry's first call") {
+    if (!in_own_process()) return;
+    void* memory = nullptr;
+    cudaMalloc(&memory, sizeof(int));
+    CHECK_REFUSED(wrong_space, "as_device", contents(std::span(static_cast<int*>(memory), 1)));
+}

@@ -217,3 +217,14 @@ TEST_CASE("FERRY_PROFILE prints each call site, with advice") {
         ferry::copy(out, d, s);
     }
 }
+
+TEST_CASE("report may be called while other threads make spans") {
+    const std::jthread maker([](const std::stop_token& over) {
+        const ferry::stream s;
+        for (int n = 1; !over.stop_requested(); n = n % 100 + 1)
+            const ferry::device_span<int> churn(n, ferry::no_init, s);
+    });
+    ferry::host_span<int> mine(1);
+    mine.label("mine");
+    for (int i = 0; i < 2000; ++i) REQUIRE(ferry::report().find("mine") != std::string::npos);
+}

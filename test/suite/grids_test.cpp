@@ -116,6 +116,11 @@ TEST_CASE("a wrong pitch or stride is refused") {
           110); // no padding after the last row
 }
 
+TEST_CASE("empty rows need no pitch") {
+    std::vector<int> none;
+    CHECK(ferry::as_grid(none, {4, 0}, ferry::pitch_bytes{0}).empty());
+}
+
 TEST_CASE("a pitch may be no multiple of the element size") {
     using float3 = std::array<float, 3>;
     ferry::device_span<float3> d(100);

@@ -318,3 +318,31 @@ TEST_CASE("rows of a vector may be overwritten on the line after their upload") 
         CHECK(all_equal(contents(d), 1));
     }
 }
+
+TEST_CASE("a strided copy into a plain range of managed memory is done on return") {
+    const ferry::stream s = free_stream();
+    std::vector<int, ferry::managed_allocator<int>> m(15);
+    const std::vector<int> v(15, 7);
+    const std::vector<int> zeros(15);
+    const auto copy_from = [&](const std::vector<int>& from) {
+        ferry::copy(ferry::as_grid(m, {3, 5}), ferry::as_grid(from, {5, 3}).transposed(), s);
+    };
+    copy_from(zeros);
+    s.synchronize();
+    // Not a hold, which on some back ends is a host function that any upload waits for.
+    ferry::device_span<int> large(16 * MiB, ferry::no_init);
+    for (int i = 0; i < 20; ++i) ferry::fill(large, i, s);
+    copy_from(v);
+    CHECK(all_equal(m, 7));
+}
+
+TEST_CASE("a host span is resized after its own stream's host functions") {
+    const ferry::stream s = free_stream();
+    ferry::host_span<int> h(10, s);
+    s.enqueue([v = h.view()] {
+        std::this_thread::sleep_for(50ms);
+        v[0] = 7;
+    });
+    h.resize(1000);
+    CHECK(h[0] == 7);
+}

@@ -319,3 +319,29 @@ TEST_CASE("a pooled pinned block is reused at every size") {
         CHECK(reserved(space::pinned) == before);
     }
 }
+
+TEST_CASE("a pooled span too large for any cache is dropped without waiting" *
+          doctest::skip(!has_extensions() || under_sanitizer())) {
+    const ferry::stream s = free_stream();
+    ferry::pinned_span<char> large(GiB + 1, ferry::no_init, s);
+    const std::size_t with_it = reserved(space::pinned);
+    hold held(s);
+    large.reset();
+    CHECK_FALSE(s.done());
+    held.release();
+    ferry::trim();
+    CHECK(reserved(space::pinned) < with_it - GiB);
+}
+
+TEST_CASE("idle staging memory is given back before out_of_memory is thrown" *
+          doctest::skip(!has_extensions())) {
+    if (!in_own_process()) return;
+    faults::install();
+    const std::vector<int> values = counting(MiB);
+    ferry::device_span<int> d(2 * MiB);
+    ferry::copy(ferry::as_grid(d, {MiB}, {2}), values);
+    REQUIRE(reserved(space::pinned) != 0);
+    faults::fail_always("allocate", faults::kind::out_of_memory);
+    CHECK_THROWS_AS(ferry::pinned_span<int>(1), ferry::out_of_memory);
+    CHECK(reserved(space::pinned) == 0);
+}

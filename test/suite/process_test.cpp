@@ -1,6 +1,8 @@
 // Start-up, settings, exit and fork.
 
 #include <sched.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -135,4 +137,43 @@ TEST_CASE("a bad setting is an error that lists the good values") {
         CHECK_SAYS(with("FERRY_CPU_DEVICES", bad), "from 1 to 64");
     for (const char* bad : {"0", "lots", "1,5G", "-1M", "nan", "1e30"})
         CHECK_SAYS(with("FERRY_CPU_MEMORY", bad), "512M");
+}
+
+TEST_CASE("a forked child's vectors may lie where its parent's pinned memory was" *
+          doctest::skip(under_sanitizer() || !has_extensions())) {
+    if (!in_own_process()) return;
+    global_pinned = ferry::pinned_span<int>(16 * MiB);
+    int* const hole = global_pinned.data();
+    const pid_t child = fork();
+    if (child == 0) {
+        const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE;
+        if (mmap(hole, 4 * KiB, PROT_READ | PROT_WRITE, flags, -1, 0) != hole) _exit(2);
+        ferry::fill(std::span(hole, KiB), 3);
+        _exit(all_equal(ferry::to_host(std::span(hole, KiB)), 3) ? 0 : 1);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    CHECK(status == 0);
+}
+
+TEST_CASE("a host function that runs out of memory gets the error" *
+          doctest::skip(under_sanitizer())) {
+    if (!in_own_process()) return;
+    const ferry::stream s;
+    (void)ferry::device_span<int>(100, s);
+    s.enqueue([] {
+        rlimit usual{};
+        getrlimit(RLIMIT_AS, &usual);
+        const rlimit tight{process_status("VmSize") * KiB + 128 * MiB, usual.rlim_max};
+        const std::shared_ptr<void> restore(nullptr, [&](void*) { setrlimit(RLIMIT_AS, &usual); });
+        setrlimit(RLIMIT_AS, &tight);
+        const ferry::host_span<char> too_much(512 * MiB, ferry::no_init);
+    });
+    CHECK_THROWS_AS(s.synchronize(), ferry::out_of_memory);
+}
+
+TEST_CASE("a bad setting does not wait for a destructor to show") {
+    if (!in_own_process({"FERRY_CHECK=2"})) return;
+    ferry::host_span<int> x;
+    CHECK_REFUSED(misuse, "FERRY_CHECK", x.label("x"));
 }
