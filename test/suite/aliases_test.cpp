@@ -105,8 +105,9 @@ TEST_CASE("a batch's plain memory may be pinned and unpinned between its runs") 
         auto guard = ferry::pin(h);
         ferry::batch during;
         during.add(d, h);
-        while_held(
-            s, [&] { ferry::copy(guard.view(), sevens, s); }, [&] { ferry::copy(before, s); });
+        keep_busy(s);
+        ferry::copy(guard.view(), sevens, s);
+        ferry::copy(before, s);
         std::ranges::fill(h, 8);
         CHECK(all_equal(contents(d), 7));
         guard.reset();
@@ -132,7 +133,7 @@ TEST_CASE("a span carved from a lent block hides none of the work on it") {
 TEST_CASE("a host function's captures are destroyed in their order") {
     struct lender {
         ~lender() { *was_locked = ferry::is_pinned(memory); }
-        bool* was_locked;
+        bool* was_locked = nullptr;
         std::vector<int> memory = std::vector<int>(4096);
     };
     struct buffer {
@@ -141,7 +142,9 @@ TEST_CASE("a host function's captures are destroyed in their order") {
     };
     bool was_locked = true;
     const ferry::stream s;
-    s.enqueue([mine = std::unique_ptr<buffer>(new buffer{{&was_locked}})] {});
+    auto owned = std::make_unique<buffer>();
+    owned->first.was_locked = &was_locked;
+    s.enqueue([mine = std::move(owned)] {});
     s.synchronize();
     CHECK_FALSE(was_locked);
 }

@@ -329,9 +329,7 @@ TEST_CASE("a strided copy into a plain range of managed memory is done on return
     };
     copy_from(zeros);
     s.synchronize();
-    // Not a hold, which on some back ends is a host function that any upload waits for.
-    ferry::device_span<int> large(16 * MiB, ferry::no_init);
-    for (int i = 0; i < 20; ++i) ferry::fill(large, i, s);
+    keep_busy(s);
     copy_from(v);
     CHECK(all_equal(m, 7));
 }
