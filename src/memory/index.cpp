@@ -17,6 +17,20 @@ using layer = std::multimap<const std::byte*, block*>;
 constinit std::atomic<std::size_t> lent_blocks = 0;
 constinit std::atomic<std::size_t> lent_pinned_blocks = 0;
 
+/// Counts every change, so that a thread can tell whether its last answers still hold.
+constinit std::atomic<std::uint64_t> version = 1;
+
+/// A stretch of addresses that lie in one block, or in none.
+struct answer {
+    std::uint64_t version = 0;
+    std::uintptr_t begin = 0;
+    std::uintptr_t end = 0;
+    block* memory = nullptr;
+};
+/// Threads that copy views would otherwise take turns at the lock, twice for each copy.
+constinit thread_local std::array<answer, 4> recent_answers;
+constinit thread_local std::size_t answers_given = 0;
+
 struct state {
     state() {
         // A forked child goes on using host spans, so it must not inherit the lock held.
@@ -29,6 +43,7 @@ struct state {
     void start_child() noexcept {
         for (layer& blocks : layers)
             std::erase_if(blocks, [](const auto& at) { return at.second->where() != space::host; });
+        ++version;
         mutex.unlock();
     }
 
@@ -37,7 +52,6 @@ struct state {
 
     spin_lock mutex;
     std::vector<layer> layers{1};
-    std::uint64_t serials = 0;
 };
 
 block* search(const layer& blocks, const void* address) noexcept {
@@ -56,6 +70,15 @@ auto meeting(const layer& blocks, std::span<const std::byte> range) noexcept {
     return std::ranges::subrange(first, blocks.lower_bound(end));
 }
 
+answer answer_for(const layer& blocks, const std::byte* address) noexcept {
+    if (block* const memory = search(blocks, address)) {
+        const std::uintptr_t begin = bits_of(memory->base.address);
+        return {version, begin, begin + memory->reserved, memory};
+    }
+    const auto after = blocks.upper_bound(address);
+    return {version, bits_of(address), after == blocks.end() ? UINTPTR_MAX : bits_of(after->first)};
+}
+
 /// Locked pages come before the plain span that they belong to, whatever their size.
 auto depth(const block& memory) noexcept {
     return std::pair(memory.where() == space::host, memory.reserved.load());
@@ -66,7 +89,7 @@ auto depth(const block& memory) noexcept {
 void add(block& memory) {
     auto& all = immortal<state>();
     const std::scoped_lock held(all.mutex);
-    memory.serial = ++all.serials;
+    memory.serial = ++version;
     if (memory.from != supplier::lender)
         return void(all.own().emplace(memory.base.address, &memory));
 
@@ -87,6 +110,7 @@ void remove(const block& memory) noexcept {
         const auto entry = std::ranges::find(first, last, &memory, &layer::value_type::second);
         if (entry == last) continue;
         blocks.erase(entry);
+        ++version;
         if (memory.from != supplier::lender) return;
         --lent_blocks;
         if (memory.where() == space::pinned) --lent_pinned_blocks;
@@ -96,8 +120,15 @@ void remove(const block& memory) noexcept {
 }
 
 block* find(std::span<const std::byte> range) noexcept {
+    for (const std::uintptr_t at = bits_of(range.data()); const answer& a : recent_answers) {
+        if (a.begin <= at && at < a.end && a.version == version) return a.memory;
+    }
     auto& all = immortal<state>();
     const std::scoped_lock held(all.mutex);
+    if (all.lent().empty()) {
+        answer& oldest = recent_answers[answers_given++ % recent_answers.size()];
+        return (oldest = answer_for(all.own(), range.data())).memory;
+    }
     block* whole = nullptr;
     block* start = search(all.own(), range.data());
     for (const layer& blocks : all.lent()) {

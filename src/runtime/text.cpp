@@ -43,8 +43,8 @@ std::string_view name_of(space where) noexcept {
 }
 
 std::string_view name_of(copy_kind kind) noexcept {
-    constexpr std::array names{"host_to_host", "host_to_device", "device_to_host",
-                               "device_to_device", "automatic"};
+    static constexpr std::array<std::string_view, 5> names{
+        "host_to_host", "host_to_device", "device_to_host", "device_to_device", "automatic"};
     return names[static_cast<std::size_t>(kind)];
 }
 

@@ -38,8 +38,9 @@ void queue_fill(place dst, shape rows, std::span<const std::byte> pattern, const
 } // namespace
 
 void run_fill(const region& dst, const void* value, timeline* stream) {
-    const operand target = resolve(dst, "the destination");
-    const shape rows = distinct_rows(dst);
+    const shape rows = rows_of(dst);
+    const operand target = resolve(dst, rows, "the destination");
+    require_distinct(rows);
     const auto pattern = shortest({static_cast<const std::byte*>(value), dst.element_size});
     const std::array operands{&target};
     submission order(stream, operands);

@@ -36,22 +36,20 @@ std::string shape_text(const region& r) {
 
 } // namespace
 
-shape distinct_rows(const region& dst) {
-    const shape rows = rows_of(dst);
-    if (!is_nested(rows)) {
-        fail(errc::overlap, "the strides of the destination make its elements overlap.");
-    }
-    return rows;
+void require_distinct(const shape& written) {
+    if (is_nested(written)) return;
+    fail(errc::overlap, "the strides of the destination make its elements overlap.");
 }
 
 job lower(copy_kind kind, const region& dst, const region& src) {
     if (dst.where != space::host || src.where != space::host) driver();
-    job work{kind, resolve(dst, the_destination), resolve(src, the_source), shape(dst.element_size),
-             dst.element_size};
-    if (!std::ranges::equal(extents_of(dst), extents_of(src))) throw_mismatch(work, dst, src);
-
-    const shape written = distinct_rows(dst);
+    const shape written = rows_of(dst);
     const shape read = rows_of(src);
+    job work{kind, resolve(dst, written, the_destination), resolve(src, read, the_source),
+             shape(dst.element_size), dst.element_size};
+    if (!std::ranges::equal(extents_of(dst), extents_of(src))) throw_mismatch(work, dst, src);
+    require_distinct(written);
+
     if (written.flat() && read.flat() && dst.rank == 1) {
         work.rows.width = written.width;
     } else {

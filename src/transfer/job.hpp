@@ -24,7 +24,7 @@ struct job {
 /// Throws unless the two regions are where they claim, equal in shape, and apart.
 [[nodiscard]] job lower(copy_kind kind, const region& dst, const region& src);
 
-/// The destination's rows; throws if any byte is among them twice.
-[[nodiscard]] shape distinct_rows(const region& dst);
+/// Throws if any byte is among a destination's rows twice.
+void require_distinct(const shape& written);
 
 } // namespace ferry::detail

@@ -1,34 +1,33 @@
 #include "transfer/layout.hpp"
 
 #include <algorithm>
-#include <functional>
 
 namespace ferry::detail {
 
 shape simplified(const shape& rows) noexcept {
-    if (rows.bytes() == 0) return shape(0);
-    shape sorted(rows.width);
+    shape result(rows.width);
+    auto& axes = result.all_axes;
+    std::size_t sorted = 0;
     for (const axis& a : rows.axes()) {
+        if (a.extent == 0) result.width = 0;
         if (a.extent == 1) continue;
-        sorted.push(a);
-        const auto all = sorted.axes();
-        const auto spot = std::ranges::upper_bound(all.begin(), all.end() - 1, a.dst_stride,
-                                                   std::greater{}, &axis::dst_stride);
-        std::rotate(spot, all.end() - 1, all.end());
+        std::size_t spot = sorted++;
+        for (; spot != 0 && axes[spot - 1].dst_stride < a.dst_stride; --spot)
+            axes[spot] = axes[spot - 1];
+        axes[spot] = a;
     }
 
-    shape result(rows.width);
-    for (axis inner : sorted.axes()) {
-        if (!result.flat() && result.axes().back().dst_stride == inner.extent * inner.dst_stride &&
-            result.axes().back().src_stride == inner.extent * inner.src_stride) {
+    const auto last_steps_by = [&](std::size_t dst_bytes, std::size_t src_bytes) {
+        return !result.flat() && result.axes().back().dst_stride == dst_bytes &&
+               result.axes().back().src_stride == src_bytes;
+    };
+    for (std::size_t i = 0; i < sorted && result.width != 0; ++i) {
+        axis inner = axes[i];
+        if (last_steps_by(inner.extent * inner.dst_stride, inner.extent * inner.src_stride))
             inner.extent *= result.pop().extent;
-        }
         result.push(inner);
     }
-    if (!result.flat() && result.axes().back().dst_stride == result.width &&
-        result.axes().back().src_stride == result.width) {
-        result.width *= result.pop().extent;
-    }
+    if (last_steps_by(result.width, result.width)) result.width *= result.pop().extent;
     return result;
 }
 

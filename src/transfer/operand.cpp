@@ -77,10 +77,10 @@ void throw_stale(const block* gone, std::string_view role) {
                     ". Take the view again after that call."));
 }
 
-operand resolve(const region& r, std::string_view role) {
+operand resolve(const region& r, const shape& rows, std::string_view role) {
     // A source is only ever read.
     auto* const start = const_cast<std::byte*>(static_cast<const std::byte*>(r.data)); // NOLINT
-    const std::size_t bytes = reach(rows_of(r));
+    const std::size_t bytes = reach(rows);
     operand result{{start, r.where, 0}, r.owner, r.where, false, bytes};
     if (r.owner != nullptr && r.where != space::host) {
         result.at.device = r.owner->device();

@@ -30,7 +30,10 @@ struct operand {
 [[nodiscard]] shape rows_of(const region& r) noexcept;
 
 /// Throws if the region is not where it claims, runs past its block, or has lost its owner.
-[[nodiscard]] operand resolve(const region& r, std::string_view role);
+[[nodiscard]] operand resolve(const region& r, const shape& rows, std::string_view role);
+[[nodiscard]] inline operand resolve(const region& r, std::string_view role) {
+    return resolve(r, rows_of(r), role);
+}
 
 /// For plain memory, whose pages may have been locked or unlocked since.
 [[nodiscard]] operand resolve_again(const operand& old, std::string_view role);

@@ -109,7 +109,8 @@ route for_rows_over_bus(const situation& at, const shape& rows) {
 } // namespace
 
 std::string_view name_of(route way) noexcept {
-    constexpr std::array names{"none", "host", "driver", "kernel", "packed", "staged"};
+    static constexpr std::array<std::string_view, 6> names{"none",   "host",   "driver",
+                                                           "kernel", "packed", "staged"};
     return names[static_cast<std::size_t>(way)];
 }
 
