@@ -9,6 +9,8 @@
 namespace {
 
 constexpr std::size_t largest = 2 * GiB;
+/// Larger pinned owners would overflow the cache, whose freeing waits for a long kernel.
+constexpr std::size_t largest_owner = 64 * MiB;
 constexpr double seconds_each = 0.03;
 
 using ferry::space;
@@ -27,6 +29,19 @@ struct memories {
     }
 };
 
+/// A std::vector or one of ferry's owners, with the view's space and contents.
+template <class View> auto owner_like(View view, const ferry::stream& s) {
+    if constexpr (View::memory_space == space::host) {
+        return bytes(view.begin(), view.end());
+    } else {
+        using allocator = ferry::basic_allocator<std::byte, View::memory_space>;
+        ferry::owning_span<std::byte, allocator> result(view.size(), ferry::no_init, s);
+        ferry::copy(result, view, s);
+        s.synchronize();
+        return result;
+    }
+}
+
 class jobs {
 public:
     jobs(results& out, const random_options& options)
@@ -40,6 +55,7 @@ public:
         const std::size_t to = random_() % 3;
         const std::size_t from = to != 2 && random_() % 4 != 0 ? 2 : random_() % 3;
         on_stream_ = random_() % 3 != 0;
+        to_plain_ = spaces[to] == space::host;
         name_ = std::string(space_names[from]) + ">" + space_names[to];
         targets_.with(spaces[to], [&](auto dst) {
             sources_.with(spaces[from], [&](auto src) {
@@ -93,25 +109,31 @@ private:
     /// The most that one thread's job may span.
     [[nodiscard]] std::size_t share() const { return largest / options_.threads / MiB * MiB; }
 
-    /// `sides(start)` gives the two views for the thread whose memory starts there, and `baseline`
-    /// queues their copy on a stream.
+    /// `sides(start, s)` gives the two operands for the thread whose memory starts there, and
+    /// `baseline(dst, src)` what queues their copy on a stream.
     template <class Sides, class Baseline>
     void measure(const std::string& what, std::size_t size, const Sides& sides,
                  const Baseline& baseline) {
+        std::vector<decltype(sides(0, streams_[0]))> operands;
+        for (const ferry::stream& s : streams_)
+            operands.push_back(sides(operands.size() * (share() + 16 * KiB), s));
         std::vector<action> ours;
         std::vector<action> theirs;
-        for (const ferry::stream& s : streams_) {
-            const auto [dst, src] = sides(ours.size() * (share() + 16 * KiB));
+        for (auto& both : operands) {
+            const ferry::stream& s = streams_[ours.size()];
             cudaStream_t raw = on_stream_ ? s.native() : nullptr;
-            const action once = [=, &s, this] {
-                on_stream_ ? ferry::copy(dst, src, s) : ferry::copy(dst, src);
+            const action once = [&, this] {
+                on_stream_ ? ferry::copy(both.first, both.second, s)
+                           : ferry::copy(both.first, both.second);
             };
-            const bool done_on_return = !on_stream_ || dst.memory_space == space::host;
-            ours.push_back(done_on_return ? once : queued(1, raw, once));
-            theirs.push_back(queued(1, raw, [=] { cuda(baseline(dst, src, raw)); }));
+            ours.push_back(!on_stream_ || to_plain_ ? once : queued(1, raw, once));
+            theirs.push_back(queued(
+                1, raw, [raw, call = baseline(both.first, both.second)] { cuda(call(raw)); }));
         }
-        const timing t = compare(together(ours, size), together(theirs, size), seconds_each);
-        const auto [dst, src] = sides(0);
+        // Each run of several threads starts them, so there are fewer runs to a second.
+        const double seconds = streams_.size() == 1 ? seconds_each : 4 * seconds_each;
+        const timing t = compare(together(ours, size), together(theirs, size), seconds);
+        auto& [dst, src] = operands[0];
         ferry::fill(dst, std::byte{0});
         ours[0]();
         expect_equal(dst, src, name_ + " " + what);
@@ -124,14 +146,23 @@ private:
             std::max(log_uniform(1, share()) / element, std::size_t{1}) * element;
         const std::size_t to = offset(element);
         const std::size_t from = offset(element);
-        measure(
-            size_text(size), size,
-            [&](std::size_t start) {
-                return std::pair(dst.subspan(start + to, size), src.subspan(start + from, size));
-            },
-            [](Dst a, Src b, cudaStream_t s) {
-                return cudaMemcpyAsync(a.data(), b.data(), b.size(), cudaMemcpyDefault, s);
-            });
+        const auto views = [&](std::size_t start, const ferry::stream& /*s*/) {
+            return std::pair(dst.subspan(start + to, size), src.subspan(start + from, size));
+        };
+        const auto owners = [&](std::size_t start, const ferry::stream& s) {
+            const auto [a, b] = views(start, s);
+            return std::pair(owner_like(a, s), owner_like(b, s));
+        };
+        const auto baseline = [size](auto& a, auto& b) {
+            return [size, target = a.data(), source = b.data()](cudaStream_t s) {
+                return cudaMemcpyAsync(target, source, size, cudaMemcpyDefault, s);
+            };
+        };
+        if (random_() % 3 == 0 && size * streams_.size() <= largest_owner) {
+            measure(size_text(size) + " owners", size, owners, baseline);
+        } else {
+            measure(size_text(size), size, views, baseline);
+        }
     }
 
     template <class Dst, class Src> void pitched(Dst dst, Src src) {
@@ -154,13 +185,15 @@ private:
             std::to_string(rows) + "x" + std::to_string(width) + " pitch " +
                 std::to_string(src_pitch) + ">" + std::to_string(dst_pitch),
             rows * std::max(width, KiB),
-            [&](std::size_t start) {
+            [&](std::size_t start, const ferry::stream& /*s*/) {
                 return std::pair(grid(dst, start + to, dst_pitch),
                                  grid(src, start + from, src_pitch));
             },
-            [](auto a, auto b, cudaStream_t s) {
-                return cudaMemcpy2DAsync(a.data(), a.stride(0), b.data(), b.stride(0), b.extent(1),
-                                         b.extent(0), cudaMemcpyDefault, s);
+            [&](auto a, auto b) {
+                return [=, target = a.data(), source = b.data()](cudaStream_t s) {
+                    return cudaMemcpy2DAsync(target, dst_pitch, source, src_pitch, width, rows,
+                                             cudaMemcpyDefault, s);
+                };
             });
     }
 
@@ -200,6 +233,7 @@ private:
     memories sources_;
     memories targets_;
     bool on_stream_ = true;
+    bool to_plain_ = false; ///< Then ferry's copy is done on return.
     std::string name_;
     double worst_ = 1e9;
     std::string worst_name_;
