@@ -67,7 +67,7 @@ auto meeting(const layer& blocks, std::span<const std::byte> range) noexcept {
     auto first = blocks.upper_bound(range.data());
     if (search(blocks, range.data()) != nullptr) --first;
     const std::byte* const end = range.data() + std::max<std::size_t>(range.size(), 1);
-    return std::ranges::subrange(first, blocks.lower_bound(end));
+    return std::pair(first, blocks.lower_bound(end));
 }
 
 answer answer_for(const layer& blocks, const std::byte* address) noexcept {
@@ -95,8 +95,10 @@ void add(block& memory) {
 
     const std::span range(memory.base.address, memory.reserved.load());
     const auto lent = all.lent();
-    const auto room =
-        std::ranges::find_if(lent, [&](layer& l) { return meeting(l, range).empty(); });
+    const auto room = std::ranges::find_if(lent, [&](layer& l) {
+        const auto [first, last] = meeting(l, range);
+        return first == last;
+    });
     (room != lent.end() ? *room : all.layers.emplace_back()).emplace(range.data(), &memory);
     ++lent_blocks;
     if (memory.where() == space::pinned) ++lent_pinned_blocks;
@@ -181,7 +183,8 @@ void for_each_lent(std::span<const std::byte> range, const std::function<void(bl
     auto& all = immortal<state>();
     const std::scoped_lock held(all.mutex);
     for (const layer& blocks : all.lent()) {
-        for (const auto& entry : meeting(blocks, range)) visit(*entry.second);
+        for (auto [entry, last] = meeting(blocks, range); entry != last; ++entry)
+            visit(*entry->second);
     }
 }
 
