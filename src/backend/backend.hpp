@@ -153,11 +153,9 @@ public:
     virtual status create_stream(const stream_options& options, void*& out) noexcept = 0;
     /// Does not wait; queued work still runs.
     virtual status destroy_stream(stream_handle s) noexcept = 0;
+    /// These two may overlook the default stream's work, which an event on the stream never does.
     virtual status synchronize_stream(stream_handle s) noexcept = 0;
     virtual status query_stream(stream_handle s, bool& idle) noexcept = 0;
-    /// Blocks until work queued now could start. Override it if `synchronize_stream` returns while
-    /// the default stream's earlier work is still running.
-    virtual status await_turn(stream_handle s) noexcept { return synchronize_stream(s); }
     virtual status enqueue(stream_handle s, callback function, void* argument) noexcept = 0;
 
     virtual status create_event(int device, bool timed, void*& out) noexcept = 0;
@@ -199,8 +197,8 @@ public:
     virtual void end_range() noexcept {}
 };
 
-/// Everything here is queued on the stream. Only `copy` and `copy_2d` take pageable memory: they
-/// have read a pageable source on return, and may block.
+/// Everything here is queued on the stream. Only `copy`, `copy_2d` and `copy_list` take pageable
+/// memory: they have read a pageable source on return, and may block.
 class copy_ops : public operations {
 public:
     virtual status copy(copy_kind kind, place dst, place src, std::size_t bytes,

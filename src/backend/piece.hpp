@@ -12,6 +12,7 @@ struct piece {
     std::uint32_t bytes;
     bool dst_in_scratch;
     bool src_in_scratch;
+    bool src_is_pageable = false; ///< Only in a list, which has then read it on return.
 
     // NOLINTBEGIN(performance-no-int-to-ptr)
     [[nodiscard]] FERRY_HOST_DEVICE std::byte* to(std::byte* scratch) const noexcept {

@@ -149,7 +149,8 @@ block* find_own(const void* address) noexcept {
     return search(all.own(), address);
 }
 
-bool holds(const block* memory, const void* address) noexcept {
+bool holds(const block* memory, const std::byte* address) noexcept {
+    if (find({address, 1}) == memory) return true;
     auto& all = immortal<state>();
     const std::scoped_lock held(all.mutex);
     return std::ranges::any_of(all.layers, [&](layer& l) { return search(l, address) == memory; });

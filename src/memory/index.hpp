@@ -19,7 +19,7 @@ void remove(const block& memory) noexcept;
 /// Among the blocks from ferry's own allocators.
 [[nodiscard]] block* find_own(const void* address) noexcept;
 /// Whether there still is such a block, which held the address.
-[[nodiscard]] bool holds(const block* memory, const void* address) noexcept;
+[[nodiscard]] bool holds(const block* memory, const std::byte* address) noexcept;
 
 [[nodiscard]] bool has_lent() noexcept;
 /// Whether a lent block of pinned memory, such as a `pin_guard`'s, meets the range.

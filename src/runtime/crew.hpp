@@ -20,6 +20,10 @@ void with_helpers(unsigned threads, const std::function<void()>& help,
 
 /// Calls `body(i)`, which must not throw, for each i below `total`, on up to `threads` threads.
 template <class Body> void parallel_for(std::size_t total, unsigned threads, const Body& body) {
+    if (threads <= 1) {
+        for (std::size_t i = 0; i < total; ++i) body(i);
+        return;
+    }
     std::atomic<std::size_t> next = 0;
     const auto work = [&] {
         for (std::size_t i = next++; i < total; i = next++) body(i);

@@ -142,11 +142,10 @@ void timeline::order_after(const native_event& uncaptured) {
     check(driver().streams->wait_event(handle_, uncaptured.handle()));
 }
 
-void timeline::synchronize(bool and_default) {
+void timeline::synchronize() {
     const blocked_time counted;
     const ticket all = ++issued_;
-    stream_ops& streams = *driver().streams;
-    check(and_default ? streams.await_turn(handle_) : streams.synchronize_stream(handle_));
+    check(driver().streams->synchronize_stream(handle_));
     complete(all);
 }
 

@@ -64,8 +64,7 @@ public:
     void order_after(const native_event& uncaptured);
 
     // Not during a capture.
-    /// With `and_default`, also waits for the default stream.
-    void synchronize(bool and_default = false);
+    void synchronize();
     [[nodiscard]] bool idle();
 
     /// The user has let go of the stream.

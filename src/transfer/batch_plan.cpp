@@ -20,14 +20,17 @@ constexpr std::size_t warp_row_bytes = 512;
 /// entry, or three times that for one that the host has just packed.
 constexpr std::size_t few_packed = 4;
 constexpr std::size_t few_entries = 10;
+/// The driver reads so little pageable memory sooner than ferry can pack it.
+constexpr std::size_t most_unpacked_bytes = 64 * KiB;
 constexpr std::size_t long_entry_bytes = 256 * KiB;
 /// Bounds the pinned memory of a run, and lets packing overlap with the bus.
 constexpr std::size_t round_bytes = 8 * MiB;
 constexpr std::size_t word_bytes = 16;
 
-enum class company : std::uint8_t { alone, host, listed, kernel };
+using company = batch_plan::company;
 
-company company_for(const job& work, std::size_t entries, const batch_plan::terms& run) {
+company company_for(const job& work, std::size_t entries, std::size_t all_bytes,
+                    const batch_plan::terms& run) {
     const auto elsewhere = [&](const operand& o) {
         return o.on_device() && o.at.device != run.device;
     };
@@ -42,9 +45,12 @@ company company_for(const job& work, std::size_t entries, const batch_plan::term
     }
     const bool over_bus =
         (on_host(work.dst) && work.src.on_device()) || (on_host(work.src) && work.dst.on_device());
-    if (run.may_list && over_bus && work.rows.flat() && bytes <= most_listed_bytes &&
-        (entries <= (work.src.plain() ? few_packed : few_entries) || bytes >= long_entry_bytes)) {
-        return company::listed;
+    if (run.may_list && over_bus && work.rows.flat() && bytes <= most_listed_bytes) {
+        if (work.src.pageable() && !run.locked && entries <= few_entries &&
+            all_bytes <= most_unpacked_bytes)
+            return company::listed_unpacked;
+        if (entries <= (work.src.plain() ? few_packed : few_entries) || bytes >= long_entry_bytes)
+            return company::listed;
     }
     return bytes <= most_kernel_bytes ? company::kernel : company::alone;
 }
@@ -58,33 +64,38 @@ struct extent {
 
 } // namespace
 
-batch_plan::batch_plan(const batch_entries& entries, const terms& run) {
+batch_plan::batch_plan(const batch_entries& entries, std::size_t bytes, const terms& run) {
     pieces.reserve(entries.size());
     for (const batch_entry& entry : entries) {
         const job work = entry.work();
         if (work.rows.width == 0) continue;
-        const company with = company_for(work, entries.size(), run);
+        const company with = company_for(work, entries.size(), bytes, run);
         if (with == company::alone || with == company::host) {
             (with == company::host ? within_host : alone).push_back(work);
             continue;
         }
+        reads_plain = reads_plain || work.src.plain();
         if (work.src.plain() && !work.src.pageable()) packs_reachable_memory = true;
         for_each_offset(work.rows.axes(), [&](std::size_t to, std::size_t from) {
-            add_row(work, work.dst.at.address + to, work.src.at.address + from,
-                    with == company::listed);
+            add_row(work, work.dst.at.address + to, work.src.at.address + from, with);
         });
     }
 }
 
-void batch_plan::add_row(const job& work, std::byte* dst, std::byte* src, bool listed) {
+void batch_plan::add_row(const job& work, std::byte* dst, std::byte* src, company with) {
     const std::size_t bytes = work.rows.width;
     if (rounds.empty() ||
         rounds.back().scratch_bytes + most_plain_bytes + word_bytes > round_bytes) {
         rounds.emplace_back().first_piece = pieces.size();
     }
     round& current = rounds.back();
-    piece whole{bits_of(dst), bits_of(src), static_cast<std::uint32_t>(bytes), work.dst.plain(),
-                work.src.plain()};
+    const bool unpacked = with == company::listed_unpacked;
+    piece whole{bits_of(dst),
+                bits_of(src),
+                static_cast<std::uint32_t>(bytes),
+                work.dst.plain(),
+                work.src.plain() && !unpacked,
+                unpacked};
     if (whole.dst_in_scratch || whole.src_in_scratch) {
         // Aligned like the other side, so that the kernel can move whole words.
         const std::uintptr_t other = whole.dst_in_scratch ? whole.src : whole.dst;
@@ -95,7 +106,7 @@ void batch_plan::add_row(const job& work, std::byte* dst, std::byte* src, bool l
         (whole.dst_in_scratch ? current.unpacks : current.packs)
             .push_back({whole.dst_in_scratch ? dst : src, offset, bytes});
     }
-    if (listed) return current.listed.push_back(whole);
+    if (with != company::kernel) return current.listed.push_back(whole);
     for (std::size_t done = 0; done < bytes; done += max_piece_bytes) {
         piece& part = pieces.emplace_back(whole);
         part.dst += done;

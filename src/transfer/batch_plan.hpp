@@ -41,6 +41,8 @@ using batch_entries = std::deque<batch_entry>;
 
 /// A batch sorted into what goes together and what goes alone. Pure.
 struct batch_plan {
+    enum class company : std::uint8_t { alone, host, listed, listed_unpacked, kernel };
+
     /// A row that the host copies between plain memory and a round's scratch block.
     struct parcel {
         std::byte* plain;
@@ -63,21 +65,23 @@ struct batch_plan {
         int device;
         bool may_list; ///< It can take a list of copies for the copy engines.
         bool may_wait; ///< It is idle, so the host can copy within pinned memory.
+        bool locked;   ///< Some pages of the pageable operands are locked by now.
 
         friend auto operator<=>(const terms&, const terms&) = default;
     };
 
-    batch_plan(const batch_entries& entries, const terms& run);
+    batch_plan(const batch_entries& entries, std::size_t bytes, const terms& run);
 
     std::vector<piece> pieces;
     std::vector<round> rounds;
     std::vector<job> within_host; ///< The host copies these during the call.
     std::vector<job> alone;
+    bool reads_plain = false; ///< In a round.
     /// Whether a plain source is memory that queued work could still be writing.
     bool packs_reachable_memory = false;
 
 private:
-    void add_row(const job& work, std::byte* dst, std::byte* src, bool listed);
+    void add_row(const job& work, std::byte* dst, std::byte* src, company with);
 };
 
 /// Throws `overlap` if an entry writes what another touches.

@@ -32,6 +32,7 @@ void for_each_parcel(std::span<const parcel> parcels, std::size_t bytes, const M
 
 /// Threads share a long entry, and take the short ones whole.
 void copy_within_host(std::span<const job> jobs) {
+    if (jobs.empty()) return;
     const auto is_long = [](const job& work) { return threads_wanted(work.rows) >= max_threads; };
     std::size_t short_bytes = 0;
     for (const job& work : jobs) {
@@ -50,7 +51,12 @@ void check_or_queue_each(const status& together, std::span<const piece> pieces, 
                          stream_handle s) {
     if (together.code != outcome::unsupported) return check(together);
     for (const piece& p : pieces) {
-        check(driver().copies->copy_strided(p.to(scratch), p.from(scratch), shape(p.bytes), s));
+        copy_ops& copies = *driver().copies;
+        std::byte* const src = const_cast<std::byte*>(p.from(scratch)); // NOLINT: only read
+        check(p.src_is_pageable
+                  ? copies.copy(copy_kind::host_to_device, {p.to(scratch), space::device, s.device},
+                                {src}, p.bytes, s)
+                  : copies.copy_strided(p.to(scratch), src, shape(p.bytes), s));
     }
 }
 
@@ -145,7 +151,7 @@ const batch_state::prepared& batch_state::prepare(const batch_plan::terms& run) 
     auto found = plans_.find(run);
     if (found == plans_.end()) {
         check_entries_apart(entries_);
-        prepared made{batch_plan(entries_, run), nullptr};
+        prepared made{batch_plan(entries_, bytes_, run), nullptr};
         if (made.plan.pieces.size() > pieces_per_launch) {
             made.table = upload_table(made.plan.pieces, run.device);
         }
@@ -192,12 +198,12 @@ void batch_state::run_round(const prepared& ready, const batch_plan::round& part
 void batch_state::run(timeline* stream) {
     check_loans();
     submission order(stream, operands_);
-    const bool only_pageable = std::ranges::all_of(operands_, &operand::pageable);
-    batch_plan::terms run{0, false, false};
-    if (!only_pageable) {
+    batch_plan::terms run{0, false, false, false};
+    if (order.has_line()) {
         const stream_handle s = order.line().handle();
+        const auto is_locked = [](const operand* o) { return o->pageable() && o->reachable(); };
         run = {s.device, !order.capturing() && s.native != nullptr,
-               has_pinned_pair_ && order.may_wait()};
+               has_pinned_pair_ && order.may_wait(), std::ranges::any_of(operands_, is_locked)};
     }
     const prepared& ready = prepare(run);
     if (order.capturing() && std::ranges::any_of(operands_, [&](const operand* o) {
@@ -209,14 +215,10 @@ void batch_state::run(timeline* stream) {
         for (const batch_entry& entry : entries_) announce(entry.work(), order);
     }
 
-    const bool locked = std::ranges::any_of(
-        operands_, [](const operand* o) { return o->pageable() && o->reachable(); });
-    if (locked || ready.plan.packs_reachable_memory || !ready.plan.within_host.empty())
+    if (run.locked || ready.plan.packs_reachable_memory || !ready.plan.within_host.empty())
         order.drain();
     copy_within_host(ready.plan.within_host);
-    if (std::ranges::any_of(ready.plan.rounds, [](const auto& r) { return !r.packs.empty(); })) {
-        order.await_host_functions();
-    }
+    if (ready.plan.reads_plain) order.await_host_functions();
     for (const batch_plan::round& part : ready.plan.rounds) run_round(ready, part, order);
     std::size_t together = bytes_;
     for (const job& work : ready.plan.alone) together -= work.rows.bytes();

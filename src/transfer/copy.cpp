@@ -52,7 +52,7 @@ void carry_out(const job& work, submission& order, std::optional<route> forced) 
     const bool long_on_host =
         threads_wanted(work.rows) > 1 &&
         (std::min(at.dst, at.src) == space::host || std::max(at.dst, at.src) == space::pinned);
-    at.one_core = long_on_host && usable_cores() == 1;
+    at.one_core = long_on_host && order.has_line() && usable_cores() == 1;
     const route taken = take(forced ? *forced : choose_route(at, work.rows), work, order);
     order.finish(name_of(work.kind), name_of(taken), work.rows.bytes());
 }

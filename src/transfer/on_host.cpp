@@ -20,13 +20,15 @@ constexpr std::size_t streaming_bytes = 16 * MiB;
 /// memcpy goes around the caches too soon for a copy that fits them, unless it is given so little.
 constexpr std::size_t cached_part_bytes = 256 * KiB;
 
-/// memcpy decides this by the size of one call, and here each call is a small part of the copy.
+/// memcpy decides this by the size of one call, and a virtual machine's idea of its cache.
 void copy_around_caches(std::byte* dst, const std::byte* src, std::size_t bytes) noexcept {
     std::size_t done = 0;
 #ifdef __SSE2__
+    constexpr std::size_t ahead = 8 * KiB; // the processor's own prefetching stops at each page
     done = std::min(-bits_of(dst) % cache_line_bytes, bytes);
     std::memcpy(dst, src, done);
     for (; done + cache_line_bytes <= bytes; done += cache_line_bytes) {
+        __builtin_prefetch(src + std::min(done + ahead, bytes), 0, 2);
         const auto* const from = reinterpret_cast<const __m128i*>(src + done);
         auto* const to = reinterpret_cast<__m128i*>(dst + done);
         for (int i = 0; i < 4; ++i) _mm_stream_si128(to + i, _mm_loadu_si128(from + i));
@@ -52,10 +54,7 @@ template <class Body> void for_each_tile(const shape& rows, std::size_t unit, co
 void copy_on_host(std::byte* dst, const std::byte* src, const shape& rows) {
     const bool streams = rows.bytes() >= streaming_bytes && rows.width >= 4 * KiB;
     for_each_tile(rows, 1, [&](const tiling::tile& t) {
-        // Given the whole of a large row, memcpy goes around the caches by itself.
-        if (!streams || t.rows.width >= streaming_bytes) {
-            return copy_rows(dst + t.dst_offset, src + t.src_offset, t.rows);
-        }
+        if (!streams) return copy_rows(dst + t.dst_offset, src + t.src_offset, t.rows);
         const auto one_row = [&](std::size_t to, std::size_t from) {
             copy_around_caches(dst + to, src + from, t.rows.width);
         };

@@ -1,4 +1,4 @@
-// Every threshold between routes is here. They were measured on the host that
+// Every threshold between the routes of one copy is here. They were measured on the host that
 // docs/performance.md names.
 
 #include "transfer/route.hpp"
@@ -15,22 +15,24 @@ namespace {
 
 /// Up to here the driver's own staging of a flat upload is as fast, and does not wait.
 constexpr std::size_t driver_upload_bytes = MiB;
-/// So it is for this many bytes in rows of whole 16-byte words. With other rows it is far slower.
+/// So it is for long rows of whole 16-byte words, and for this many bytes in short ones. With other
+/// rows it is far slower.
 constexpr std::size_t driver_rows_upload_bytes = 128 * KiB;
-/// Up to here a pipeline has nothing to overlap.
-constexpr std::size_t packed_bytes = 128 * KiB;
-/// Between that and this, a download has too few chunks to beat the driver's.
-constexpr std::size_t driver_download_bytes = 512 * KiB;
-/// With one core, the driver stages rows this long as fast as ferry can.
+/// Up to here a pipeline wins little by overlap, and loses more if its threads have to wake.
+constexpr std::size_t packed_bytes = 640 * KiB;
+/// The driver stages rows this long as fast as one core of ferry's can.
 constexpr std::size_t long_row_bytes = 4 * KiB;
+/// The driver copies within the host around the caches, which pays once a core's own is too small.
+constexpr std::size_t uncached_bytes = MiB;
 
 // Rows over the bus. A copy engine starts 4 us sooner than a kernel, then takes 1 to 4 ns a row.
 
 /// A kernel wins with narrow rows, many of them, and pinned memory that it can reach in runs.
 constexpr std::size_t narrow_row_bytes = 128;
 constexpr std::size_t many_rows = 2500;
-/// With gaps in the pinned memory each row is a transaction of its own, and it wins less often.
-constexpr std::size_t narrow_gapped_row_bytes = 32;
+/// With gaps in the pinned memory it wins only by reading several rows at once. It writes each
+/// alone, and more slowly than a copy engine.
+constexpr std::size_t narrow_pitch_bytes = 48;
 constexpr std::size_t many_gapped_rows = 8192;
 
 // Rows on the device.
@@ -55,12 +57,12 @@ constexpr std::size_t min_part_bytes = 32 * KiB;
 constexpr std::size_t chunks_wanted = 8;
 /// A smaller chunk costs more in overhead on the bus than it wins in overlap.
 constexpr std::size_t min_chunk_bytes = 256 * KiB;
-/// The bus is at its limit from here, but only a long copy repays waiting for so large a first
-/// chunk.
+/// The bus is at its limit from here, but only a long copy repays waiting for such a first chunk.
 constexpr std::size_t max_chunk_bytes = 4 * MiB;
 constexpr std::size_t long_copy_bytes = 256 * MiB;
 /// The chunks of a flat upload can be joined, so they stay small and the bus starts early.
 constexpr std::size_t joined_chunk_bytes = 512 * KiB;
+constexpr std::size_t max_joined_bytes = 8 * MiB;
 /// So that all threads can work on one chunk.
 constexpr std::size_t max_staged_part_bytes = 64 * KiB;
 /// The bus is slow to reach lines in a core's own cache, but demoting them halves that core's
@@ -75,10 +77,10 @@ bool on_host(space where) { return where == space::host || where == space::pinne
 std::size_t effort(const shape& rows) { return rows.rows() * std::max(rows.width, row_cost_bytes); }
 
 route within_host(const situation& at, const shape& rows) {
-    const int pinned_sides = (at.dst == space::pinned ? 1 : 0) + (at.src == space::pinned ? 1 : 0);
-    if (pinned_sides == 2 && !at.may_wait) return route::kernel; // the driver's copy would wait
-    const bool driver_wins =
-        at.one_core && pinned_sides != 0 && rows.flat() && !at.partly_locked && !at.no_bus;
+    // The driver's copy would wait.
+    if (at.dst == space::pinned && at.src == space::pinned && !at.may_wait) return route::kernel;
+    const bool driver_wins = at.one_core && rows.flat() && rows.width >= uncached_bytes &&
+                             !at.partly_locked && !at.no_bus;
     return driver_wins ? route::driver : route::host;
 }
 
@@ -88,21 +90,22 @@ route for_pageable(const situation& at, const shape& rows) {
     if (at.src == space::host && rows.flat() && rows.width <= driver_upload_bytes)
         return route::driver;
     if (at.src == space::host && rows.rank == 1 && rows.width % widest_word == 0 &&
-        rows.bytes() <= driver_rows_upload_bytes && !at.no_bus)
+        rows.bytes() <=
+            (rows.width >= long_row_bytes ? driver_upload_bytes : driver_rows_upload_bytes) &&
+        !at.no_bus)
         return route::driver;
     if (effort(rows) <= packed_bytes) return route::packed;
-    if (rows.flat() && rows.width < driver_download_bytes) return route::driver;
     return at.one_core && rows.rank <= 1 && rows.width >= long_row_bytes ? route::driver
                                                                          : route::staged;
 }
 
 route for_rows_over_bus(const situation& at, const shape& rows) {
     const axis& along = rows.axes().front();
-    const bool gapped =
-        (at.dst == space::pinned ? along.dst_stride : along.src_stride) != rows.width;
-    const bool kernel_wins =
-        gapped ? rows.width <= narrow_gapped_row_bytes && along.extent >= many_gapped_rows
-               : rows.width <= narrow_row_bytes && along.extent >= many_rows;
+    const std::size_t pitch = at.dst == space::pinned ? along.dst_stride : along.src_stride;
+    const bool kernel_wins = pitch == rows.width
+                                 ? rows.width <= narrow_row_bytes && along.extent >= many_rows
+                                 : at.src == space::pinned && pitch <= narrow_pitch_bytes &&
+                                       along.extent >= many_gapped_rows;
     return kernel_wins ? route::kernel : route::driver;
 }
 
@@ -144,7 +147,7 @@ staging_cut staging_plan(const shape& rows, unsigned threads, bool upload) noexc
         std::clamp(std::bit_floor(bytes / chunks_wanted), min_chunk_bytes, most);
     const std::size_t part = part_bytes(rows, threads, max_staged_part_bytes);
     const std::size_t share = threads >= spare_threads ? spare_share_bytes : cached_share_bytes;
-    return {chunk, joins ? max_chunk_bytes / chunk : 1, part,
+    return {chunk, joins ? max_joined_bytes / chunk : 1, part,
             ceil_div(std::min(chunk, bytes), part),
             threads > 1 && (bytes <= threads * share || (upload && threads >= spare_threads))};
 }

@@ -25,9 +25,9 @@ struct situation {
     space src;
     bool two_devices = false;
     bool partly_locked = false; ///< The driver refuses a host range of which only some is locked.
-    bool one_core = false;
-    bool no_bus = false;  ///< The device is the host itself.
-    bool may_wait = true; ///< Whether waiting for the stream is free, or required anyway.
+    bool one_core = false;      ///< And a stream on which the driver could copy instead.
+    bool no_bus = false;        ///< The device is the host itself.
+    bool may_wait = true;       ///< Whether waiting for the stream is free, or required anyway.
     std::uintptr_t address_bits = 0; ///< Of both sides together, for their alignment.
 };
 

@@ -116,14 +116,12 @@ void submission::abandon() noexcept {
 bool submission::may_wait() {
     if (capturing_) return false;
     if (stream_ == nullptr || drained_) return true;
-    const bool idle = line_->idle();
-    drained_ = idle && !line_->follows_default();
-    return idle;
+    return drained_ = needs_event() ? line_->poll(line_->mark()) : line_->idle();
 }
 
 void submission::drain() {
     if (drained_) return;
-    line_->synchronize(!queued_ && line_->follows_default());
+    needs_event() ? line_->wait(line_->mark()) : line_->synchronize();
     drained_ = true;
 }
 
@@ -163,8 +161,8 @@ void submission::note_uses() {
 void submission::finish(std::string_view kind, std::string_view route, std::size_t bytes) {
     if (stream_ == nullptr || must_complete_ || (current_settings().sync && !capturing_)) drain();
     if (!drained_ && !capturing_) {
-        // Real work takes on the default stream's order. Of events, only a timed one does.
-        if (!queued_ && line_->follows_default()) timestamp(*line_);
+        // A timed event is real work, so waiting for the stream then covers the default stream.
+        if (needs_event()) timestamp(*line_);
         if (detour_) stream_->order_after(*detour_, detour_->mark());
         note_uses();
     }

@@ -19,8 +19,10 @@ public:
     /// If an exception got in before `finish`, waits for whatever was queued.
     ~submission();
 
-    /// The stream to queue on, which is on the operands' device. Not if none is reachable.
+    /// The stream to queue on, which is on the operands' device. There is none if no stream was
+    /// given and no device can reach the operands.
     [[nodiscard]] timeline& line() const noexcept { return *line_; }
+    [[nodiscard]] bool has_line() const noexcept { return line_ != nullptr; }
     [[nodiscard]] bool capturing() const noexcept { return capturing_; }
     /// Whether the stream is idle, or the call has to wait anyway.
     [[nodiscard]] bool may_wait();
@@ -61,6 +63,9 @@ public:
     void finish(std::string_view kind, std::string_view route, std::size_t bytes);
 
 private:
+    /// Until something is queued on it, a stream is idle even while the default stream is busy.
+    [[nodiscard]] bool needs_event() const noexcept { return !queued_ && line_->follows_default(); }
+
     void choose_line();
     void order();
     void note_uses();

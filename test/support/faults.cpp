@@ -98,7 +98,6 @@ struct streams final : wrapper<stream_ops> {
     FORWARD(create_stream, (const stream_options& o, void*& out), o, out)
     FORWARD(destroy_stream, (stream_handle s), s)
     FORWARD(synchronize_stream, (stream_handle s), s)
-    FORWARD(await_turn, (stream_handle s), s)
     FORWARD(query_stream, (stream_handle s, bool& idle), s, idle)
     FORWARD(enqueue, (stream_handle s, callback f, void* a), s, f, a)
     FORWARD(create_event, (int d, bool timed, void*& out), d, timed, out)

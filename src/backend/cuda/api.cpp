@@ -87,10 +87,14 @@ status locate(const void* address, location& out) noexcept {
                          CU_POINTER_ATTRIBUTE_RANGE_SIZE};
     std::array<void*, 5> answers{&type, &managed, &device, &start, &size};
     // This form succeeds, with zeros, on an address that the driver does not know.
-    FERRY_TRY(FERRY_CU(cuPointerGetAttributes, questions.size(), questions.data(), answers.data(),
-                       address_of(address)));
+    const auto ask = [&](unsigned n) {
+        return FERRY_CU(cuPointerGetAttributes, n, questions.data(), answers.data(),
+                        address_of(address));
+    };
     out = {};
+    FERRY_TRY(ask(1)); // which is a quarter faster, and enough for pageable memory
     if (type == 0) return {};
+    FERRY_TRY(ask(questions.size()));
     out.where = type == CU_MEMORYTYPE_HOST ? space::pinned : space::device;
     if (managed != 0) out.where = space::managed;
     out.device = device < 0 ? 0 : device;

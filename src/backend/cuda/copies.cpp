@@ -1,9 +1,7 @@
 #include "backend/cuda/launch.hpp"
-#include "backend/guarded.hpp"
 
 #include <algorithm>
 #include <cstring>
-#include <vector>
 
 namespace ferry::detail::gpu {
 namespace {
@@ -96,28 +94,37 @@ public:
 #ifndef FERRY_BACKEND_HIP
     status copy_list(std::span<const piece> pieces, std::byte* scratch,
                      stream_handle s) noexcept override {
-        return guarded("cuMemcpyBatchAsync", [&] {
-            std::vector<CUdeviceptr> dsts;
-            std::vector<CUdeviceptr> srcs;
-            std::vector<std::size_t> sizes;
-            for (const piece& p : pieces) {
-                dsts.push_back(address_of(p.to(scratch)));
-                srcs.push_back(address_of(p.from(scratch)));
-                sizes.push_back(p.bytes);
+        constexpr std::size_t most = 32; // at a time, so that a short list allocates nothing
+        std::array<CUdeviceptr, most> dsts;
+        std::array<CUdeviceptr, most> srcs;
+        std::array<std::size_t, most> sizes;
+        while (!pieces.empty()) {
+            const bool pageable = pieces.front().src_is_pageable;
+            std::size_t n = 0;
+            for (; n < std::min(most, pieces.size()) && pieces[n].src_is_pageable == pageable;
+                 ++n) {
+                dsts[n] = address_of(pieces[n].to(scratch));
+                srcs[n] = address_of(pieces[n].from(scratch));
+                sizes[n] = pieces[n].bytes;
             }
+            pieces = pieces.subspan(n);
             CUmemcpyAttributes all{};
-            all.srcAccessOrder = CU_MEMCPY_SRC_ACCESS_ORDER_STREAM;
+            all.srcAccessOrder = pageable ? CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL
+                                          : CU_MEMCPY_SRC_ACCESS_ORDER_STREAM;
             std::size_t first = 0;
-            return on_device(s.device, [&] {
+            const auto queue = [&] {
 #if CUDA_VERSION >= 13000
-                return FERRY_CU(cuMemcpyBatchAsync, dsts.data(), srcs.data(), sizes.data(),
-                                sizes.size(), &all, &first, 1, native(s));
+                return FERRY_CU(cuMemcpyBatchAsync, dsts.data(), srcs.data(), sizes.data(), n, &all,
+                                &first, 1, native(s));
 #else
                 std::size_t failed = 0;
-                return FERRY_CU(cuMemcpyBatchAsync, dsts.data(), srcs.data(), sizes.data(), sizes.size(), &all, &first, 1, &failed, native(s));
+                return FERRY_CU(cuMemcpyBatchAsync, dsts.data(), srcs.data(), sizes.data(), n, &all,
+                                &first, 1, &failed, native(s));
 #endif
-            });
-        });
+            };
+            FERRY_TRY(on_device(s.device, queue));
+        }
+        return {};
     }
 #endif
 

@@ -41,9 +41,6 @@ status find_extensions([[maybe_unused]] int device, [[maybe_unused]] device_stat
 
 status populate(int device, device_state& state) noexcept {
     FERRY_TRY(FERRY_CU(cuCtxGetId, state.context, &state.context_id));
-    if (state.token == nullptr) {
-        FERRY_TRY(FERRY_CU(cuMemHostAlloc, &state.token, std::size_t{2}, CU_MEMHOSTALLOC_PORTABLE));
-    }
     state.max_pitch = static_cast<std::size_t>(attribute(CU_DEVICE_ATTRIBUTE_MAX_PITCH, device));
     // Loaded lazily, a kernel's first launch would wait for all work on the device.
     for (std::size_t i = 0; i < kernel_count; ++i) {
@@ -70,10 +67,12 @@ status set_up(int device, device_state& state) noexcept {
 } // namespace
 
 device_scope::device_scope(int device) noexcept
-    : state_(&devices[static_cast<std::size_t>(device)]), entered_(enter(device)) {}
-
-device_scope::~device_scope() {
-    if (pushed_) (void)api.cuCtxPopCurrent(nullptr);
+    : state_(&devices[static_cast<std::size_t>(device)]) {
+    // As a rule the context is current, and its id shows in one call that it is also alive.
+    unsigned long long id = 0;
+    const bool current = state_->ready.load(std::memory_order_acquire) &&
+                         api.cuCtxGetId(nullptr, &id) == CUDA_SUCCESS && id == state_->context_id;
+    if (!current) entered_ = enter(device);
 }
 
 status device_scope::enter(int device) noexcept {

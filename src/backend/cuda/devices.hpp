@@ -14,7 +14,6 @@ struct device_state {
     CUcontext context = nullptr; ///< The primary context, which the runtime API uses too.
     unsigned long long context_id = 0;
     CUmemoryPool pool = nullptr; ///< ferry's own; null if the device has no pools.
-    void* token = nullptr;       ///< Two pinned bytes, for `await_turn` to copy.
     std::size_t max_pitch = 0;
     bool shares_managed = true; ///< The host may touch managed memory while a kernel runs.
     bool shares_locked = true;  ///< Locked pages have the same address on the device.
@@ -29,7 +28,9 @@ public:
     explicit device_scope(int device) noexcept;
     device_scope(const device_scope&) = delete;
     device_scope& operator=(const device_scope&) = delete;
-    ~device_scope();
+    ~device_scope() {
+        if (pushed_) (void)api.cuCtxPopCurrent(nullptr);
+    }
 
     [[nodiscard]] status entered() const noexcept { return entered_; }
     [[nodiscard]] const device_state& state() const noexcept { return *state_; }

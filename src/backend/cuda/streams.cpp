@@ -47,20 +47,6 @@ public:
         return beside_capture(s.device, [&] { return FERRY_CU(cuStreamSynchronize, native(s)); });
     }
 
-    /// Waiting for an empty stream, or for an untimed event on it, ignores the default stream.
-    /// A copy within the host waits for both, and is the cheapest call that does.
-    status await_turn(stream_handle s) noexcept override {
-        return beside_capture(s.device, [&](const device_state& state) {
-            const auto* const token = static_cast<const std::byte*>(state.token);
-            FERRY_TRY(
-                FERRY_CU(cuMemcpyAsync, address_of(token), address_of(token + 1), 1, native(s)));
-#ifdef FERRY_BACKEND_HIP // where a copy of pinned memory may return early
-            FERRY_TRY(synchronize_stream(s));
-#endif
-            return status{};
-        });
-    }
-
     status query_stream(stream_handle s, bool& idle) noexcept override {
         return beside_capture(
             s.device, [&] { return answer(api.cuStreamQuery(native(s)), "cuStreamQuery", idle); });

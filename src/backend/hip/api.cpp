@@ -55,9 +55,10 @@ CUresult driver_api::cuDevicePrimaryCtxRetain(CUcontext* out, int device) {
 }
 
 /// HIP has no such id, so a hipDeviceReset goes unnoticed.
-CUresult driver_api::cuCtxGetId(CUcontext, unsigned long long* out) {
-    *out = 0;
-    return hipSuccess;
+CUresult driver_api::cuCtxGetId(CUcontext context, unsigned long long* out) {
+    const CUresult result = context == nullptr ? cuCtxGetCurrent(&context) : hipSuccess;
+    *out = bits_of(context);
+    return result;
 }
 
 /// Nor has it this one. The largest value becomes `identity::id` 0, which is no id.

@@ -111,7 +111,7 @@ struct driver_api {
 
     static CUresult cuCtxGetCurrent(CUcontext* out);
     static CUresult cuCtxGetDevice(int* out);
-    static CUresult cuCtxGetId(CUcontext, unsigned long long* out);
+    static CUresult cuCtxGetId(CUcontext context, unsigned long long* out);
     static CUresult cuCtxPopCurrent(CUcontext*);
     static CUresult cuCtxPushCurrent(CUcontext context);
     static CUresult cuCtxSetCurrent(CUcontext context);
