@@ -54,12 +54,17 @@ struct state {
     std::vector<layer> layers{1};
 };
 
-block* search(const layer& blocks, const void* address) noexcept {
-    const auto* const at = static_cast<const std::byte*>(address);
-    const auto after = blocks.upper_bound(at);
-    if (after == blocks.begin()) return nullptr;
+answer answer_for(const layer& blocks, const std::byte* address) noexcept {
+    const auto after = blocks.upper_bound(address);
+    answer gap{version, 0, after == blocks.end() ? UINTPTR_MAX : bits_of(after->first)};
+    if (after == blocks.begin()) return gap;
     const auto& [start, memory] = *std::prev(after);
-    return at < start + memory->reserved ? memory : nullptr;
+    gap.begin = bits_of(start) + memory->reserved;
+    return bits_of(address) < gap.begin ? answer{version, bits_of(start), gap.begin, memory} : gap;
+}
+
+block* search(const layer& blocks, const void* address) noexcept {
+    return answer_for(blocks, static_cast<const std::byte*>(address)).memory;
 }
 
 /// The entries whose blocks meet a range.
@@ -68,15 +73,6 @@ auto meeting(const layer& blocks, std::span<const std::byte> range) noexcept {
     if (search(blocks, range.data()) != nullptr) --first;
     const std::byte* const end = range.data() + std::max<std::size_t>(range.size(), 1);
     return std::pair(first, blocks.lower_bound(end));
-}
-
-answer answer_for(const layer& blocks, const std::byte* address) noexcept {
-    if (block* const memory = search(blocks, address)) {
-        const std::uintptr_t begin = bits_of(memory->base.address);
-        return {version, begin, begin + memory->reserved, memory};
-    }
-    const auto after = blocks.upper_bound(address);
-    return {version, bits_of(address), after == blocks.end() ? UINTPTR_MAX : bits_of(after->first)};
 }
 
 /// Locked pages come before the plain span that they belong to, whatever their size.
