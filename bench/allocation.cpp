@@ -103,12 +103,10 @@ void run_traces(results& out, unsigned threads, std::size_t ferry_steps, std::si
     for (unsigned seed = 0; seed < threads; ++seed)
         traces.push_back(std::make_unique<trace>(seed, pool));
     const auto on_all = [&](void (trace::*run)(std::size_t), std::size_t steps) {
-        return [&, run, steps] {
-            std::vector<std::jthread> running;
-            for (const auto& one : std::span(traces).subspan(1))
-                running.emplace_back(run, one.get(), steps);
-            (*traces[0].*run)(steps);
-        };
+        std::vector<action> each;
+        for (const auto& one : traces)
+            each.emplace_back([&one, run, steps] { (*one.*run)(steps); });
+        return together(each, 1);
     };
     const timing t =
         compare(on_all(&trace::run_ferry, ferry_steps), on_all(&trace::run_driver, driver_steps));

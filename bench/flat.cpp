@@ -57,7 +57,7 @@ void plain_transfers(results& out, bool up) {
 /// The time that the host spends in the call.
 template <class Dst, class Src>
 void queueing(results& out, const std::string& name, Dst&& dst, const Src& src,
-              const ferry::stream& s, bool raw = false, cudaEvent_t after = nullptr) {
+              const ferry::stream& s, bool raw = false) {
     constexpr std::size_t calls = 100;
     void* const to = dst.data();
     const void* const from = src.data();
@@ -69,12 +69,10 @@ void queueing(results& out, const std::string& name, Dst&& dst, const Src& src,
     };
     out.time(
         "queueing " + name,
-        compare(repeat([&] { raw ? ferry::copy(dst, src, handle) : ferry::copy(dst, src, s); }),
-                repeat([&] {
-                    cuda(cudaMemcpyAsync(to, from, src.size(), cudaMemcpyDefault, handle));
-                    if (after != nullptr) cuda(cudaEventRecord(after, handle));
-                }),
-                0.15, [&] { cuda(cudaStreamSynchronize(handle)); }),
+        compare(
+            repeat([&] { raw ? ferry::copy(dst, src, handle) : ferry::copy(dst, src, s); }),
+            repeat([&] { cuda(cudaMemcpyAsync(to, from, src.size(), cudaMemcpyDefault, handle)); }),
+            0.15, [&] { cuda(cudaStreamSynchronize(handle)); }),
         calls);
 }
 
@@ -184,10 +182,6 @@ void small(results& out) {
         queueing(out, "4 KiB device to device", e, d, s);
         queueing(out, "4 KiB pinned to device, views", d.view(), p.view(), s);
         queueing(out, "4 KiB pinned to device, raw stream", d, p, s, true);
-        cudaEvent_t event = nullptr;
-        cuda(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
-        queueing(out, "4 KiB pinned to device, beside copy and event", d, p, s, false, event);
-        cuda(cudaEventDestroy(event));
         blocking(out, "4 KiB plain to device", d, plain);
         blocking(out, "4 KiB device to plain", plain, d);
         blocking(out, "4 KiB pinned to device", d, p);

@@ -23,3 +23,15 @@ action queued(std::size_t times, cudaStream_t s, action work) {
         cuda(cudaStreamSynchronize(s));
     };
 }
+
+action together(std::vector<action> each, std::size_t times) {
+    return [each = std::move(each), times] {
+        const auto repeat = [times](const action& work) {
+            for (std::size_t i = 0; i < times; ++i) work();
+        };
+        std::vector<std::jthread> threads;
+        for (const action& work : std::span(each).subspan(1))
+            threads.emplace_back(repeat, std::cref(work));
+        repeat(each[0]);
+    };
+}

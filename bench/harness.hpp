@@ -21,6 +21,9 @@ raw_memory raw_pinned(std::size_t size);
 /// Queues `work` so many times, then waits for the stream.
 action queued(std::size_t times, cudaStream_t s, action work);
 
+/// Runs each action so many times, all at once: the first on this thread, the rest on new ones.
+action together(std::vector<action> each, std::size_t times);
+
 // The rows.
 void upload(results& out);
 void download(results& out);
@@ -29,6 +32,7 @@ void host_copy(results& out);
 void pinned(results& out);
 void device(results& out);
 void small(results& out);
+void causes(results& out);
 void fill(results& out);
 void alloc(results& out);
 void alloc_trace(results& out);

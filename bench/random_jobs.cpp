@@ -90,22 +90,6 @@ private:
         if (t.baseline / t.ferry < worst_) worst_ = t.baseline / t.ferry, worst_name_ = name;
     }
 
-    /// Runs one action for each thread, all at once, often enough to outweigh starting them.
-    static action together(std::vector<action> each, std::size_t size) {
-        if (each.size() == 1) return each[0];
-        return [each, repeats = repeats_for(size)] {
-            std::vector<std::jthread> threads;
-            for (const action& work : each) {
-                threads.emplace_back([&] {
-                    for (std::size_t i = 0; i < repeats; ++i) work();
-                });
-            }
-        };
-    }
-    static std::size_t repeats_for(std::size_t size) {
-        return std::clamp<std::size_t>(16 * MiB / size, 1, 100);
-    }
-
     /// The most that one thread's job may span.
     [[nodiscard]] std::size_t share() const { return largest / options_.threads / MiB * MiB; }
 
@@ -130,9 +114,12 @@ private:
             theirs.push_back(queued(
                 1, raw, [raw, call = baseline(both.first, both.second)] { cuda(call(raw)); }));
         }
-        // Each run of several threads starts them, so there are fewer runs to a second.
-        const double seconds = streams_.size() == 1 ? seconds_each : 4 * seconds_each;
-        const timing t = compare(together(ours, size), together(theirs, size), seconds);
+        // Several threads repeat the job often enough to outweigh starting them.
+        const std::size_t repeats = std::clamp<std::size_t>(16 * MiB / size, 1, 100);
+        const timing t =
+            streams_.size() == 1
+                ? compare(ours[0], theirs[0], seconds_each)
+                : compare(together(ours, repeats), together(theirs, repeats), 4 * seconds_each);
         auto& [dst, src] = operands[0];
         ferry::fill(dst, std::byte{0});
         ours[0]();
