@@ -56,21 +56,21 @@ void causes(results& out) {
     for (const std::size_t threads : {1, 8}) {
         std::vector<lane> lanes(threads);
         const auto explain = [&](const std::string& what, const step& ours, const step& bare,
-                                 const std::string& extra_name, const step& extra) {
+                                 const char* beside, const step& extra) {
             const std::string name = (threads == 1 ? "" : "8 threads, ") + what;
             out.time(name, queueing(lanes, ours, bare), calls);
-            out.time(name + ", beside copy and " + extra_name,
-                     queueing(lanes, ours, [&](lane& l) { bare(l), extra(l); }), calls);
+            out.time(name + beside, queueing(lanes, ours, [&](lane& l) { bare(l), extra(l); }),
+                     calls);
         };
         explain(
             "plain to device", [](lane& l) { ferry::copy(l.gpu, l.plain, l.s); }, upload_plain,
-            "lookup", look_up);
+            ", beside copy and lookup", look_up);
         explain(
             "device to pinned", [](lane& l) { ferry::copy(l.locked, l.gpu, l.s); }, download_pinned,
-            "event", record);
+            ", beside copy and event", record);
         explain(
             "the same on a raw stream", [](lane& l) { ferry::copy(l.locked, l.gpu, l.raw); },
-            download_pinned, "event", record);
+            download_pinned, ", beside copy and event", record);
     }
 
     lane l;

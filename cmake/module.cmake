@@ -37,8 +37,5 @@ function(ferry_add_module directory)
   target_sources(ferry_module PUBLIC
     FILE_SET CXX_MODULES BASE_DIRS "${directory}" FILES "${directory}/ferry.cppm")
   target_link_libraries(ferry_module PUBLIC ferry::core)
-  # An option, since clang's scan for modules ignores a pragma.
-  target_compile_options(ferry_module PRIVATE
-    $<$<CXX_COMPILER_ID:Clang>:-Wno-include-angled-in-module-purview>)
   set_target_properties(ferry_module PROPERTIES POSITION_INDEPENDENT_CODE ON)
 endfunction()

@@ -7,6 +7,10 @@ module;
 
 export module ferry;
 
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Winclude-angled-in-module-purview"
+#endif
+
 extern "C++" {
 #include <ferry/ferry.hpp>
 }

@@ -80,6 +80,7 @@ if(NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
   list(FILTER layers INCLUDE REGEX "^(api|transfer|memory|runtime)/")
   set_source_files_properties(${layers} PROPERTIES UNITY_GROUP layers)
   set_target_properties(ferry_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  target_compile_options(ferry_core PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=inline-unit-growth=100>)
 endif()
 target_compile_options(ferry_core PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
 

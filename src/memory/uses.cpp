@@ -86,7 +86,14 @@ std::vector<moment> use_list::outstanding(scope which) const {
     return result;
 }
 
-void use_list::await(scope which) const { come_after(outstanding(which), nullptr); }
+void use_list::await(scope which) {
+    if (which == scope::since_last_wait && !std::atomic_ref(busy_).load(std::memory_order_acquire))
+        return;
+    come_after(outstanding(which), nullptr);
+    const std::scoped_lock held(mutex_);
+    // Another thread may have queued more meanwhile.
+    set_busy(std::ranges::any_of(uses_, &use::busy));
+}
 
 void use_list::await_and_close() {
     std::unique_lock held(mutex_);
@@ -97,10 +104,7 @@ void use_list::await_and_close() {
     held.unlock();
     await(scope::since_last_wait);
     held.lock();
-    // Another thread may have queued more meanwhile.
-    const auto busy = [](const use& u) { return u.open || !u.line->known_done(u.queued); };
-    std::erase_if(uses_, [&](const use& u) { return !u.declared && !busy(u); });
-    set_busy(std::ranges::any_of(uses_, busy));
+    std::erase_if(uses_, [](const use& u) { return !u.declared && !u.busy(); });
 }
 
 bool use_list::seal_each(const timeline* ordered, bool anchor) {

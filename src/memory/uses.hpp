@@ -32,12 +32,13 @@ public:
     void reborn(const std::shared_ptr<timeline>& line) noexcept {
         if (birth_.line != line) birth_.line = line;
         birth_.at = line->now();
+        set_busy(true);
     }
     void order_birth_before(timeline& line);
 
     [[nodiscard]] std::vector<moment> outstanding(scope which) const;
     /// Blocks until the outstanding work is done. Declarations stay open.
-    void await(scope which) const;
+    void await(scope which);
     /// An owner's wait, which ends the declarations made so far. Blocks.
     void await_and_close();
 
@@ -62,6 +63,7 @@ private:
         bool declared = false; ///< Ever.
 
         [[nodiscard]] ticket until(scope which) const;
+        [[nodiscard]] bool busy() const noexcept { return open || !line->known_done(queued); }
     };
 
     bool seal_each(const timeline* ordered, bool anchor);

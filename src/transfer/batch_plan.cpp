@@ -12,6 +12,7 @@ namespace {
 /// A larger entry is as fast alone.
 constexpr std::size_t most_plain_bytes = 256 * KiB;
 constexpr std::size_t most_kernel_bytes = 2 * MiB;
+constexpr std::size_t most_host_bytes = 16 * MiB;
 constexpr std::size_t most_listed_bytes = GiB;
 /// An entry with more rows is faster in the strided kernel, unless each fills a warp.
 constexpr std::size_t most_rows = 128;
@@ -23,6 +24,8 @@ constexpr std::size_t few_entries = 10;
 /// The driver reads so little pageable memory sooner than ferry can pack it.
 constexpr std::size_t most_unpacked_bytes = 64 * KiB;
 constexpr std::size_t long_entry_bytes = 256 * KiB;
+/// What a host thread takes at a time.
+constexpr std::size_t host_tile_bytes = 128 * KiB;
 /// Bounds the pinned memory of a run, and lets packing overlap with the bus.
 constexpr std::size_t round_bytes = 8 * MiB;
 constexpr std::size_t word_bytes = 16;
@@ -37,14 +40,15 @@ company company_for(const job& work, std::size_t entries, std::size_t all_bytes,
     const auto on_host = [](const operand& o) { return o.plain() || o.at.where == space::pinned; };
     const std::size_t bytes = work.rows.bytes();
     const bool plain = work.dst.plain() || work.src.plain();
-    if ((plain || run.may_wait) && on_host(work.dst) && on_host(work.src)) return company::host;
+    if ((plain || run.may_wait) && on_host(work.dst) && on_host(work.src))
+        return bytes <= most_host_bytes ? company::host : company::alone;
     if (elsewhere(work.dst) || elsewhere(work.src) ||
         (work.rows.rows() > most_rows && work.rows.width < warp_row_bytes) ||
         (plain && bytes > most_plain_bytes)) {
         return company::alone;
     }
-    const bool over_bus =
-        (on_host(work.dst) && work.src.on_device()) || (on_host(work.src) && work.dst.on_device());
+    const bool managed = work.dst.at.where == space::managed || work.src.at.where == space::managed;
+    const bool over_bus = (on_host(work.dst) || on_host(work.src)) && !managed;
     if (run.may_list && over_bus && work.rows.flat() && bytes <= most_listed_bytes) {
         if (work.src.pageable() && !run.locked && entries <= few_entries &&
             all_bytes <= most_unpacked_bytes)
@@ -71,7 +75,7 @@ batch_plan::batch_plan(const batch_entries& entries, std::size_t bytes, const te
         if (work.rows.width == 0) continue;
         const company with = company_for(work, entries.size(), bytes, run);
         if (with == company::alone || with == company::host) {
-            (with == company::host ? within_host : alone).push_back(work);
+            with == company::host ? add_within_host(work) : alone.push_back(work);
             continue;
         }
         reads_plain = reads_plain || work.src.plain();
@@ -80,6 +84,16 @@ batch_plan::batch_plan(const batch_entries& entries, std::size_t bytes, const te
             add_row(work, work.dst.at.address + to, work.src.at.address + from, with);
         });
     }
+}
+
+void batch_plan::add_within_host(const job& work) {
+    const tiling tiles(work.rows, host_tile_bytes);
+    for (std::size_t i = 0; i < tiles.size(); ++i) {
+        const tiling::tile t = tiles[i];
+        within_host.push_back(
+            {work.dst.at.address + t.dst_offset, work.src.at.address + t.src_offset, t.rows});
+    }
+    host_bytes += work.rows.bytes();
 }
 
 void batch_plan::add_row(const job& work, std::byte* dst, std::byte* src, company with) {

@@ -50,6 +50,13 @@ struct batch_plan {
         std::size_t bytes;
     };
 
+    /// Rows that the host copies during the call.
+    struct host_tile {
+        std::byte* dst;
+        const std::byte* src;
+        shape rows;
+    };
+
     /// Pieces that share one launch and one scratch block.
     struct round {
         std::size_t first_piece = 0;
@@ -74,13 +81,15 @@ struct batch_plan {
 
     std::vector<piece> pieces;
     std::vector<round> rounds;
-    std::vector<job> within_host; ///< The host copies these during the call.
+    std::vector<host_tile> within_host;
+    std::size_t host_bytes = 0;
     std::vector<job> alone;
     bool reads_plain = false; ///< In a round.
     /// Whether a plain source is memory that queued work could still be writing.
     bool packs_reachable_memory = false;
 
 private:
+    void add_within_host(const job& work);
     void add_row(const job& work, std::byte* dst, std::byte* src, company with);
 };
 

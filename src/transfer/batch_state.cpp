@@ -7,7 +7,6 @@
 #include "runtime/streams.hpp"
 #include "transfer/copy.hpp"
 #include "transfer/layout.hpp"
-#include "transfer/on_host.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -30,20 +29,19 @@ void for_each_parcel(std::span<const parcel> parcels, std::size_t bytes, const M
     });
 }
 
-/// Threads share a long entry, and take the short ones whole.
-void copy_within_host(std::span<const job> jobs) {
-    if (jobs.empty()) return;
-    const auto is_long = [](const job& work) { return threads_wanted(work.rows) >= max_threads; };
-    std::size_t short_bytes = 0;
-    for (const job& work : jobs) {
-        if (is_long(work)) copy_on_host(work.dst.at.address, work.src.at.address, work.rows);
-        short_bytes += is_long(work) ? 0 : work.rows.bytes();
-    }
-    const unsigned threads = threads_for(std::min(jobs.size(), threads_wanted(shape(short_bytes))));
-    parallel_for(jobs.size(), threads, [&](std::size_t i) {
-        if (!is_long(jobs[i]))
-            copy_rows(jobs[i].dst.at.address, jobs[i].src.at.address, jobs[i].rows);
-    });
+/// Threads share the entries tile by tile, so that no long one keeps the others waiting.
+void copy_within_host(const batch_plan& plan) {
+    const std::span<const batch_plan::host_tile> tiles = plan.within_host;
+    const unsigned threads =
+        threads_for(std::min(tiles.size(), threads_wanted(shape(plan.host_bytes))));
+    parallel_for(tiles.size(), threads,
+                 [&](std::size_t i) { copy_rows(tiles[i].dst, tiles[i].src, tiles[i].rows); });
+}
+
+/// Whether the host copies so much pinned memory as fast as the device, which one core cannot.
+bool host_keeps_up(std::size_t bytes) {
+    const std::size_t wanted = threads_wanted(shape(bytes));
+    return wanted == 0 || threads_for(wanted + 1) > 1;
 }
 
 /// If the back end has no way to take the pieces together, it gets them one by one.
@@ -203,7 +201,8 @@ void batch_state::run(timeline* stream) {
         const stream_handle s = order.line().handle();
         const auto is_locked = [](const operand* o) { return o->pageable() && o->reachable(); };
         run = {s.device, !order.capturing() && s.native != nullptr,
-               has_pinned_pair_ && order.may_wait(), std::ranges::any_of(operands_, is_locked)};
+               has_pinned_pair_ && host_keeps_up(bytes_) && order.may_wait(),
+               std::ranges::any_of(operands_, is_locked)};
     }
     const prepared& ready = prepare(run);
     if (order.capturing() && std::ranges::any_of(operands_, [&](const operand* o) {
@@ -217,7 +216,7 @@ void batch_state::run(timeline* stream) {
 
     if (run.locked || ready.plan.packs_reachable_memory || !ready.plan.within_host.empty())
         order.drain();
-    copy_within_host(ready.plan.within_host);
+    copy_within_host(ready.plan);
     if (ready.plan.reads_plain) order.await_host_functions();
     for (const batch_plan::round& part : ready.plan.rounds) run_round(ready, part, order);
     std::size_t together = bytes_;

@@ -47,7 +47,9 @@ job lower(copy_kind kind, const region& dst, const region& src) {
     const shape read = rows_of(src);
     job work{kind, resolve(dst, written, the_destination), resolve(src, read, the_source),
              shape(dst.element_size), dst.element_size};
-    if (!std::ranges::equal(extents_of(dst), extents_of(src))) throw_mismatch(work, dst, src);
+    for (int i = 0; i < dst.rank; ++i) {
+        if (dst.extents[i] != src.extents[i]) throw_mismatch(work, dst, src);
+    }
     require_distinct(written);
 
     if (written.flat() && read.flat() && dst.rank == 1) {
@@ -61,7 +63,8 @@ job lower(copy_kind kind, const region& dst, const region& src) {
     const auto in_step = [](const axis& a) { return a.dst_stride == a.src_stride; };
     if (dst.data == src.data && std::ranges::all_of(work.rows.axes(), in_step)) {
         work.rows = shape(0);
-    } else if (overlaps(work.dst.at.address, written, work.src.at.address, read)) {
+    } else if (meet(work.dst.range(), work.src.range()) &&
+               overlaps(work.dst.at.address, written, work.src.at.address, read)) {
         fail(errc::overlap, work.dst.name(the_destination), " overlaps ", work.src.name(the_source),
              ". Copy through a second span, such as a clone().");
     }

@@ -38,7 +38,7 @@ bool overlaps(const std::byte* a, const shape& a_rows, const std::byte* b,
               const shape& b_rows) noexcept {
     if (a_rows.width == 0 || b_rows.width == 0) return false;
     const std::size_t b_end = bits_of(b) + reach(b_rows);
-    if (bits_of(a) >= b_end || bits_of(b) >= bits_of(a) + reach(a_rows)) return false;
+    if (!meet({a, reach(a_rows)}, {b, reach(b_rows)})) return false;
 
     std::array<term, std::size_t{2} * max_rank> all{};
     std::size_t used = 0;

@@ -15,8 +15,8 @@ namespace {
 
 /// Up to here the driver's own staging of a flat upload is as fast, and does not wait.
 constexpr std::size_t driver_upload_bytes = MiB;
-/// So it is for long rows of whole 16-byte words, and for this many bytes in short ones. With other
-/// rows it is far slower.
+/// So it is for rows of whole 16-byte words: up to here, or unless they are short to
+/// `packed_bytes`. With other rows it is far slower.
 constexpr std::size_t driver_rows_upload_bytes = 128 * KiB;
 /// Up to here a pipeline wins little by overlap, and loses more if its threads have to wake.
 constexpr std::size_t packed_bytes = 640 * KiB;
@@ -25,15 +25,14 @@ constexpr std::size_t long_row_bytes = 4 * KiB;
 /// The driver copies within the host around the caches, which pays once a core's own is too small.
 constexpr std::size_t uncached_bytes = MiB;
 
-// Rows over the bus. A copy engine starts 4 us sooner than a kernel, then takes 1 to 4 ns a row.
+// Rows over the bus, in picoseconds. A copy engine pays for each row, and a kernel for each byte.
 
-/// A kernel wins with narrow rows, many of them, and pinned memory that it can reach in runs.
-constexpr std::size_t narrow_row_bytes = 128;
-constexpr std::size_t many_rows = 2500;
-/// With gaps in the pinned memory it wins only by reading several rows at once. It writes each
-/// alone, and more slowly than a copy engine.
-constexpr std::size_t narrow_pitch_bytes = 48;
-constexpr std::size_t many_gapped_rows = 8192;
+constexpr std::size_t engine_row_time = 1'400;
+constexpr std::size_t kernel_byte_time = 22;
+/// A copy engine starts this much sooner.
+constexpr std::size_t engine_head_start = 4'000'000;
+/// A kernel's narrower word takes as long as one of this size.
+constexpr std::size_t least_word_bytes = 4;
 
 // Rows on the device.
 
@@ -76,10 +75,12 @@ bool on_host(space where) { return where == space::host || where == space::pinne
 
 std::size_t effort(const shape& rows) { return rows.rows() * std::max(rows.width, row_cost_bytes); }
 
+bool has_long_rows(const shape& rows) { return rows.rank <= 1 && rows.width >= long_row_bytes; }
+
 route within_host(const situation& at, const shape& rows) {
     // The driver's copy would wait.
     if (at.dst == space::pinned && at.src == space::pinned && !at.may_wait) return route::kernel;
-    const bool driver_wins = at.one_core && rows.flat() && rows.width >= uncached_bytes &&
+    const bool driver_wins = at.one_core && has_long_rows(rows) && rows.bytes() >= uncached_bytes &&
                              !at.partly_locked && !at.no_bus;
     return driver_wins ? route::driver : route::host;
 }
@@ -90,22 +91,22 @@ route for_pageable(const situation& at, const shape& rows) {
     if (at.src == space::host && rows.flat() && rows.width <= driver_upload_bytes)
         return route::driver;
     if (at.src == space::host && rows.rank == 1 && rows.width % widest_word == 0 &&
-        rows.bytes() <=
-            (rows.width >= long_row_bytes ? driver_upload_bytes : driver_rows_upload_bytes) &&
+        rows.bytes() <= (rows.width >= row_cost_bytes ? packed_bytes : driver_rows_upload_bytes) &&
         !at.no_bus)
         return route::driver;
     if (effort(rows) <= packed_bytes) return route::packed;
-    return at.one_core && rows.rank <= 1 && rows.width >= long_row_bytes ? route::driver
-                                                                         : route::staged;
+    return at.one_core && has_long_rows(rows) ? route::driver : route::staged;
 }
 
 route for_rows_over_bus(const situation& at, const shape& rows) {
     const axis& along = rows.axes().front();
     const std::size_t pitch = at.dst == space::pinned ? along.dst_stride : along.src_stride;
-    const bool kernel_wins = pitch == rows.width
-                                 ? rows.width <= narrow_row_bytes && along.extent >= many_rows
-                                 : at.src == space::pinned && pitch <= narrow_pitch_bytes &&
-                                       along.extent >= many_gapped_rows;
+    // A kernel reads across gaps, but writes each row between them alone, and slowly.
+    if (at.dst == space::pinned && pitch != rows.width) return route::driver;
+    const std::size_t words = rows.width / word_for(at.address_bits, rows);
+    const std::size_t row_time = std::max(pitch, words * least_word_bytes) * kernel_byte_time;
+    const bool kernel_wins = row_time < engine_row_time &&
+                             along.extent > engine_head_start / (engine_row_time - row_time);
     return kernel_wins ? route::kernel : route::driver;
 }
 
@@ -126,7 +127,7 @@ route choose_route(const situation& at, const shape& rows) noexcept {
     const bool over_bus = at.dst == space::pinned || at.src == space::pinned;
     if (rows.rank > 1) return route::kernel;
     if (over_bus) return for_rows_over_bus(at, rows);
-    const bool misaligned = word_for(at.address_bits, rows) < 4;
+    const bool misaligned = word_for(at.address_bits, rows) < least_word_bytes;
     return misaligned && rows.width >= realigned_row_bytes ? route::driver : route::kernel;
 }
 

@@ -107,6 +107,10 @@ TEST_CASE("each kind of copy takes its route") {
     CHECK(choose_route({space::host, space::device}, column) == route::staged);
     CHECK(choose_route({space::device, space::pinned}, shape(GiB)) == route::driver);
     CHECK(choose_route({space::device, space::pinned}, column) == route::kernel);
+    CHECK(choose_route({space::pinned, space::device}, column) == route::driver); // with gaps
+    CHECK(choose_route({space::device, space::pinned}, make(8, {{100, 2048, 8}})) == route::driver);
+    CHECK(choose_route({space::device, space::pinned}, make(43, {{100'000, 99, 43}})) ==
+          route::driver);
     CHECK(choose_route({space::device, space::pinned}, wide) == route::driver);
     CHECK(choose_route({space::device, space::device, true}, column) == route::driver);
     CHECK(choose_route({space::device, space::device}, wide) == route::kernel);
