@@ -18,9 +18,10 @@ constexpr std::size_t most_listed_bytes = GiB;
 constexpr std::size_t most_rows = 128;
 constexpr std::size_t warp_row_bytes = 512;
 /// Over the bus, the copy engines start sooner than a kernel and then take about 0.5 us for each
-/// entry, or three times that for one that the host has just packed.
-constexpr std::size_t few_packed = 4;
+/// download, twice that for an upload, and three times that for one that the host has just packed.
 constexpr std::size_t few_entries = 10;
+constexpr std::size_t few_uploads = 6;
+constexpr std::size_t few_packed = 4;
 /// The driver reads so little pageable memory sooner than ferry can pack it.
 constexpr std::size_t most_unpacked_bytes = 64 * KiB;
 constexpr std::size_t long_entry_bytes = 256 * KiB;
@@ -53,8 +54,10 @@ company company_for(const job& work, std::size_t entries, std::size_t all_bytes,
         if (work.src.pageable() && !run.locked && entries <= few_entries &&
             all_bytes <= most_unpacked_bytes)
             return company::listed_unpacked;
-        if (entries <= (work.src.plain() ? few_packed : few_entries) || bytes >= long_entry_bytes)
-            return company::listed;
+        const std::size_t few = work.src.on_device() ? few_entries
+                                : work.src.plain()   ? few_packed
+                                                     : few_uploads;
+        if (entries <= few || bytes >= long_entry_bytes) return company::listed;
     }
     return bytes <= most_kernel_bytes ? company::kernel : company::alone;
 }
