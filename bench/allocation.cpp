@@ -47,16 +47,17 @@ template <class Span> void make_and_free(results& out, const driver_pool& pool, 
              times);
 }
 
-/// 1000 live blocks. Each step replaces a random one with a size from 256 B to 4 MiB, log-uniform.
+/// Each step replaces a random live block with a size from 256 B to 4 MiB, log-uniform.
 class trace {
 public:
-    trace(unsigned seed, const driver_pool& pool) : pool_(pool), steps_(400'000) {
+    trace(unsigned seed, std::size_t live, const driver_pool& pool)
+        : pool_(pool), steps_(400'000), spans_(live), raw_(live) {
         std::mt19937 random(seed);
         std::uniform_real_distribution<double> exponent(8, 22);
         for (step& next : steps_)
             next = {random() % live, static_cast<std::size_t>(std::exp2(exponent(random)))};
-        run_ferry(100 * live);
-        run_driver(5 * live);
+        run_ferry(100'000);
+        run_driver(5'000);
     }
     trace(const trace&) = delete;
     trace& operator=(const trace&) = delete;
@@ -81,7 +82,6 @@ public:
     }
 
 private:
-    static constexpr std::size_t live = 1000;
     struct step {
         std::size_t slot;
         std::size_t size;
@@ -92,16 +92,17 @@ private:
     std::vector<step> steps_;
     std::size_t ferry_at_ = 0;
     std::size_t driver_at_ = 0;
-    std::vector<device_bytes> spans_{live};
-    std::vector<void*> raw_ = std::vector<void*>(live);
+    std::vector<device_bytes> spans_;
+    std::vector<void*> raw_;
 };
 
 /// The time of one step, as one of the threads sees it.
-void run_traces(results& out, unsigned threads, std::size_t ferry_steps, std::size_t driver_steps) {
+void run_traces(results& out, unsigned threads, std::size_t live, std::size_t ferry_steps,
+                std::size_t driver_steps) {
     const driver_pool pool;
     std::vector<std::unique_ptr<trace>> traces;
     for (unsigned seed = 0; seed < threads; ++seed)
-        traces.push_back(std::make_unique<trace>(seed, pool));
+        traces.push_back(std::make_unique<trace>(seed, live, pool));
     const auto on_all = [&](void (trace::*run)(std::size_t), std::size_t steps) {
         std::vector<action> each;
         for (const auto& one : traces)
@@ -110,7 +111,8 @@ void run_traces(results& out, unsigned threads, std::size_t ferry_steps, std::si
     };
     const timing t =
         compare(on_all(&trace::run_ferry, ferry_steps), on_all(&trace::run_driver, driver_steps));
-    out.time(std::to_string(threads) + " x 1000 live blocks of 256 B to 4 MiB",
+    out.time(std::to_string(threads) + " x " + std::to_string(live) +
+                 " live blocks of 256 B to 4 MiB",
              {t.ferry / static_cast<double>(ferry_steps),
               t.baseline / static_cast<double>(driver_steps)});
 }
@@ -118,8 +120,11 @@ void run_traces(results& out, unsigned threads, std::size_t ferry_steps, std::si
 } // namespace
 
 void alloc(results& out) { make_and_free<device_bytes>(out, driver_pool(), MiB); }
-void alloc_trace(results& out) { run_traces(out, 1, 20'000, 5'000); }
-void alloc_threads(results& out) { run_traces(out, 8, 50'000, 2'000); }
+void alloc_trace(results& out) {
+    run_traces(out, 1, 1000, 20'000, 5'000);
+    run_traces(out, 1, 10, 20'000, 5'000); // whose records stay in the first-level cache
+}
+void alloc_threads(results& out) { run_traces(out, 8, 1000, 50'000, 2'000); }
 
 void alloc_pinned(results& out) {
     make_and_free<pinned_bytes>(out, driver_pool(cudaMemLocationTypeHostNuma), MiB);

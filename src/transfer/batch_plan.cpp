@@ -22,6 +22,10 @@ constexpr std::size_t warp_row_bytes = 512;
 constexpr std::size_t few_entries = 10;
 constexpr std::size_t few_uploads = 6;
 constexpr std::size_t few_packed = 4;
+/// An upload of up to this size takes another engine, and a list that needs both loses 5 us.
+constexpr std::size_t short_upload_bytes = 24 * KiB;
+/// Up to here that is more than a kernel loses on the bus.
+constexpr std::size_t most_mixed_bytes = MiB;
 /// The driver reads so little pageable memory sooner than ferry can pack it.
 constexpr std::size_t most_unpacked_bytes = 64 * KiB;
 constexpr std::size_t long_entry_bytes = 256 * KiB;
@@ -33,8 +37,44 @@ constexpr std::size_t word_bytes = 16;
 
 using company = batch_plan::company;
 
-company company_for(const job& work, std::size_t entries, std::size_t all_bytes,
-                    const batch_plan::terms& run) {
+bool is_pinned_upload(const job& work) {
+    return work.src.claimed == space::pinned && work.dst.on_device();
+}
+
+/// What an entry's company depends on, of the batch as a whole.
+struct outline {
+    explicit outline(const batch_entries& all) : entries(all.size()) {
+        for (const batch_entry& entry : all) {
+            const job work = entry.work();
+            bytes += work.rows.bytes();
+            if (is_pinned_upload(work))
+                (work.rows.bytes() <= short_upload_bytes ? short_uploads : long_uploads) = true;
+        }
+    }
+
+    std::size_t entries;
+    std::size_t bytes = 0;
+    bool short_uploads = false;
+    bool long_uploads = false;
+};
+
+/// For a flat entry that the copy engines could take in a list.
+company company_over_bus(const job& work, const outline& batch, bool locked) {
+    if (work.src.pageable() && !locked && batch.entries <= few_entries &&
+        batch.bytes <= most_unpacked_bytes)
+        return company::listed_unpacked;
+    if (batch.short_uploads && batch.long_uploads && is_pinned_upload(work)) {
+        if (batch.entries == 2) return company::alone;
+        if (batch.bytes <= most_mixed_bytes) return company::kernel;
+    }
+    const std::size_t few = work.src.on_device() ? few_entries
+                            : work.src.plain()   ? few_packed
+                                                 : few_uploads;
+    return batch.entries <= few || work.rows.bytes() >= long_entry_bytes ? company::listed
+                                                                         : company::kernel;
+}
+
+company company_for(const job& work, const outline& batch, const batch_plan::terms& run) {
     const auto elsewhere = [&](const operand& o) {
         return o.on_device() && o.at.device != run.device;
     };
@@ -50,15 +90,8 @@ company company_for(const job& work, std::size_t entries, std::size_t all_bytes,
     }
     const bool managed = work.dst.at.where == space::managed || work.src.at.where == space::managed;
     const bool over_bus = (on_host(work.dst) || on_host(work.src)) && !managed;
-    if (run.may_list && over_bus && work.rows.flat() && bytes <= most_listed_bytes) {
-        if (work.src.pageable() && !run.locked && entries <= few_entries &&
-            all_bytes <= most_unpacked_bytes)
-            return company::listed_unpacked;
-        const std::size_t few = work.src.on_device() ? few_entries
-                                : work.src.plain()   ? few_packed
-                                                     : few_uploads;
-        if (entries <= few || bytes >= long_entry_bytes) return company::listed;
-    }
+    if (run.may_list && over_bus && work.rows.flat() && bytes <= most_listed_bytes)
+        return company_over_bus(work, batch, run.locked);
     return bytes <= most_kernel_bytes ? company::kernel : company::alone;
 }
 
@@ -71,12 +104,13 @@ struct extent {
 
 } // namespace
 
-batch_plan::batch_plan(const batch_entries& entries, std::size_t bytes, const terms& run) {
+batch_plan::batch_plan(const batch_entries& entries, const terms& run) {
+    const outline batch(entries);
     pieces.reserve(entries.size());
     for (const batch_entry& entry : entries) {
         const job work = entry.work();
         if (work.rows.width == 0) continue;
-        const company with = company_for(work, entries.size(), bytes, run);
+        const company with = company_for(work, batch, run);
         if (with == company::alone || with == company::host) {
             with == company::host ? add_within_host(work) : alone.push_back(work);
             continue;
@@ -87,6 +121,8 @@ batch_plan::batch_plan(const batch_entries& entries, std::size_t bytes, const te
             add_row(work, work.dst.at.address + to, work.src.at.address + from, with);
         });
     }
+    // A short upload hides behind a long one, but not before it.
+    std::ranges::sort(alone, std::greater{}, [](const job& work) { return work.rows.bytes(); });
 }
 
 void batch_plan::add_within_host(const job& work) {

@@ -77,7 +77,7 @@ struct batch_plan {
         friend auto operator<=>(const terms&, const terms&) = default;
     };
 
-    batch_plan(const batch_entries& entries, std::size_t bytes, const terms& run);
+    batch_plan(const batch_entries& entries, const terms& run);
 
     std::vector<piece> pieces;
     std::vector<round> rounds;

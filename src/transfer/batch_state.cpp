@@ -149,7 +149,7 @@ const batch_state::prepared& batch_state::prepare(const batch_plan::terms& run) 
     auto found = plans_.find(run);
     if (found == plans_.end()) {
         check_entries_apart(entries_);
-        prepared made{batch_plan(entries_, bytes_, run), nullptr};
+        prepared made{batch_plan(entries_, run), nullptr};
         if (made.plan.pieces.size() > pieces_per_launch) {
             made.table = upload_table(made.plan.pieces, run.device);
         }
@@ -221,7 +221,7 @@ void batch_state::run(timeline* stream) {
     for (const batch_plan::round& part : ready.plan.rounds) run_round(ready, part, order);
     std::size_t together = bytes_;
     for (const job& work : ready.plan.alone) together -= work.rows.bytes();
-    order.finish("batch", "kernel", together);
+    if (ready.plan.alone.size() != entries_.size()) order.finish("batch", "kernel", together);
 
     for (job work : ready.plan.alone) {
         work.dst = resolve_again(work.dst, "a destination");

@@ -61,7 +61,8 @@ constexpr std::size_t max_chunk_bytes = 4 * MiB;
 constexpr std::size_t long_copy_bytes = 256 * MiB;
 /// The chunks of a flat upload can be joined, so they stay small and the bus starts early.
 constexpr std::size_t joined_chunk_bytes = 512 * KiB;
-constexpr std::size_t max_joined_bytes = 8 * MiB;
+/// And they take turns in so little memory that it stays in the shared cache.
+constexpr std::size_t joined_chunks_at_once = 24;
 /// So that all threads can work on one chunk.
 constexpr std::size_t max_staged_part_bytes = 64 * KiB;
 /// The bus is slow to reach lines in a core's own cache, but demoting them halves that core's
@@ -148,7 +149,10 @@ staging_cut staging_plan(const shape& rows, unsigned threads, bool upload) noexc
         std::clamp(std::bit_floor(bytes / chunks_wanted), min_chunk_bytes, most);
     const std::size_t part = part_bytes(rows, threads, max_staged_part_bytes);
     const std::size_t share = threads >= spare_threads ? spare_share_bytes : cached_share_bytes;
-    return {chunk, joins ? max_joined_bytes / chunk : 1, part,
+    return {chunk,
+            joins ? joined_chunks_at_once : most_chunks_at_once,
+            joins ? max_chunk_bytes / chunk : 1,
+            part,
             ceil_div(std::min(chunk, bytes), part),
             threads > 1 && (bytes <= threads * share || (upload && threads >= spare_threads))};
 }

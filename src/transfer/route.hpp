@@ -39,8 +39,11 @@ struct situation {
 [[nodiscard]] std::size_t part_bytes(const shape& rows, unsigned threads,
                                      std::size_t most) noexcept;
 
+inline constexpr std::size_t most_chunks_at_once = 64;
+
 struct staging_cut {
     std::size_t chunk_bytes;
+    std::size_t chunks_at_once;
     /// The most that cross the bus as one; 1 unless they are flat.
     std::size_t chunks_per_transfer;
     std::size_t part_bytes; ///< That a host thread takes at a time.

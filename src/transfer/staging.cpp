@@ -69,7 +69,7 @@ public:
              stream_handle s)
         : work_(work), cut_(staging_plan(rows, threads, work.upload())),
           chunks_(rows, cut_.chunk_bytes),
-          slots_(std::min({ring::bytes / cut_.chunk_bytes, max_slots, chunks_.size()})),
+          slots_(std::min({ring::bytes / cut_.chunk_bytes, cut_.chunks_at_once, chunks_.size()})),
           ring_start_(ring_start), stream_(s) {}
 
     void lead() {
@@ -99,7 +99,6 @@ public:
     }
 
 private:
-    static constexpr std::size_t max_slots = 64;
     /// With so many helpers, the leader does more good by answering the bus at once.
     static constexpr unsigned enough_helpers = 6;
 
@@ -157,7 +156,8 @@ private:
         std::unique_ptr<native_event> event;
         std::size_t end = 0;
     };
-    alignas(cache_line_bytes) std::array<transfer, max_slots> transfers_; ///< By first slot.
+    alignas(
+        cache_line_bytes) std::array<transfer, most_chunks_at_once> transfers_; ///< By first slot.
     std::size_t queued_ = 0;
     std::size_t crossed_ = 0;
     std::size_t copied_ = 0;
@@ -167,7 +167,8 @@ private:
     alignas(cache_line_bytes) std::atomic<std::size_t> open_ = 0;
     std::atomic<std::size_t> next_part_ = 0;
     std::atomic<bool> over_ = false;
-    alignas(cache_line_bytes) std::array<std::atomic<std::size_t>, max_slots> parts_done_{};
+    alignas(
+        cache_line_bytes) std::array<std::atomic<std::size_t>, most_chunks_at_once> parts_done_{};
     std::atomic<unsigned> helpers_ = 0;
 };
 

@@ -73,6 +73,39 @@ TEST_CASE_TEMPLATE("thousands of entries of any size and alignment land where th
     CHECK(std::ranges::equal(ferry::to_host(back), expected));
 }
 
+TEST_CASE("short batches land where they should, between any two spaces") {
+    constexpr std::size_t n = MiB;
+    const ferry::stream s;
+    const std::vector<int> values = counting(n);
+    std::mt19937 random(7);
+    const auto between = [&](auto& dst, auto& src) {
+        ferry::copy(src, values);
+        for (int trial = 0; trial < 24; ++trial) {
+            ferry::fill(dst, 0);
+            std::vector<int> expected(n);
+            ferry::batch b;
+            const std::size_t most = std::size_t{1} << random() % 17;
+            for (std::size_t at = 0, left = 1 + trial % 12; left != 0; --left) {
+                const std::size_t size = 1 + random() % (random() % 2 == 0 ? most : 8);
+                const std::size_t from = random() % (n - size);
+                b.add(dst.subspan(at, size), src.subspan(from, size));
+                std::copy_n(&values[from], size, &expected[at]);
+                at += size + random() % 3;
+            }
+            trial % 5 == 0 ? ferry::copy(b) : ferry::copy(b, s);
+            REQUIRE(contents(dst) == expected);
+        }
+    };
+    const auto from_each = [&](auto dst) {
+        std::tuple sources{ferry::host_span<int>(n), ferry::pinned_span<int>(n),
+                           ferry::device_span<int>(n)};
+        std::apply([&](auto&... src) { (between(dst, src), ...); }, sources);
+    };
+    from_each(ferry::host_span<int>(n));
+    from_each(ferry::pinned_span<int>(n));
+    from_each(ferry::device_span<int>(n));
+}
+
 TEST_CASE("a batch runs again, and is destroyed, while an earlier run is in flight") {
     const ferry::stream s = free_stream();
     std::vector<int> plain(1000, 1);
