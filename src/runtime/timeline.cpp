@@ -15,6 +15,13 @@ std::uint64_t capture_of(stream_handle s) {
     return id;
 }
 
+/// The point at which work queued now could start. It is no marker, since another thread's wait
+/// for the stream alone would count that as done.
+struct turn {
+    explicit turn(stream_handle s) : event(s.device) { event.record(s); }
+    native_event event;
+};
+
 } // namespace
 
 captured_point::captured_point(const timeline& capturing)
@@ -142,17 +149,21 @@ void timeline::order_after(const native_event& uncaptured) {
     check(driver().streams->wait_event(handle_, uncaptured.handle()));
 }
 
-void timeline::synchronize() {
-    const blocked_time counted;
+void timeline::synchronize(bool and_default) {
     const ticket all = ++issued_;
-    check(driver().streams->synchronize_stream(handle_));
+    if (and_default) {
+        turn(handle_).event.synchronize();
+    } else {
+        const blocked_time counted;
+        check(driver().streams->synchronize_stream(handle_));
+    }
     complete(all);
 }
 
-bool timeline::idle() {
+bool timeline::idle(bool and_default) {
     const ticket all = ++issued_;
-    bool result = false;
-    check(driver().streams->query_stream(handle_, result));
+    bool result = and_default && turn(handle_).event.done();
+    if (!and_default) check(driver().streams->query_stream(handle_, result));
     if (result) complete(all);
     return result;
 }

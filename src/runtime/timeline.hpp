@@ -64,8 +64,9 @@ public:
     void order_after(const native_event& uncaptured);
 
     // Not during a capture.
-    void synchronize();
-    [[nodiscard]] bool idle();
+    // An empty stream is idle even while the default stream is busy, unless `and_default`.
+    void synchronize(bool and_default = false);
+    [[nodiscard]] bool idle(bool and_default = false);
 
     /// The user has let go of the stream.
     void close() noexcept;

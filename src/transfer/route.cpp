@@ -15,8 +15,8 @@ namespace {
 
 /// Up to here the driver's own staging of a flat upload is as fast, and does not wait.
 constexpr std::size_t driver_upload_bytes = MiB;
-/// So it is for rows of whole 16-byte words: up to here, or unless they are short to
-/// `packed_bytes`. With other rows it is far slower.
+/// So it is for rows of whole 16-byte words: short ones up to here, and others up to
+/// `packed_bytes`. With any other rows it is far slower.
 constexpr std::size_t driver_rows_upload_bytes = 128 * KiB;
 /// Up to here a pipeline wins little by overlap, and loses more if its threads have to wake.
 constexpr std::size_t packed_bytes = 640 * KiB;

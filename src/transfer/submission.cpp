@@ -116,12 +116,12 @@ void submission::abandon() noexcept {
 bool submission::may_wait() {
     if (capturing_) return false;
     if (stream_ == nullptr || drained_) return true;
-    return drained_ = needs_event() ? line_->poll(line_->mark()) : line_->idle();
+    return drained_ = line_->idle(lacks_default_order());
 }
 
 void submission::drain() {
     if (drained_) return;
-    needs_event() ? line_->wait(line_->mark()) : line_->synchronize();
+    line_->synchronize(lacks_default_order());
     drained_ = true;
 }
 
@@ -162,7 +162,7 @@ void submission::finish(std::string_view kind, std::string_view route, std::size
     if (stream_ == nullptr || must_complete_ || (current_settings().sync && !capturing_)) drain();
     if (!drained_ && !capturing_) {
         // A timed event is real work, so waiting for the stream then covers the default stream.
-        if (needs_event()) timestamp(*line_);
+        if (lacks_default_order()) timestamp(*line_);
         if (detour_) stream_->order_after(*detour_, detour_->mark());
         note_uses();
     }

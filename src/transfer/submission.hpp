@@ -63,8 +63,10 @@ public:
     void finish(std::string_view kind, std::string_view route, std::size_t bytes);
 
 private:
-    /// Until something is queued on it, a stream is idle even while the default stream is busy.
-    [[nodiscard]] bool needs_event() const noexcept { return !queued_ && line_->follows_default(); }
+    /// A stream takes on the default stream's order only when something is queued on it.
+    [[nodiscard]] bool lacks_default_order() const noexcept {
+        return !queued_ && line_->follows_default();
+    }
 
     void choose_line();
     void order();

@@ -92,7 +92,9 @@ std::vector<sycl::queue> queues::before(std::optional<int> default_of) {
 std::optional<sycl::event> queues::latest_on(const sycl::queue& q) {
     const std::scoped_lock held(mutex_);
     if (!latest_ || latest_->first != q) return std::nullopt;
-    return std::exchange(latest_, std::nullopt)->second;
+    sycl::event work = std::move(latest_->second);
+    latest_.reset();
+    return work;
 }
 
 void queues::wait_for(stream_handle s) {
