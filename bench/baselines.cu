@@ -25,20 +25,6 @@ cudaError_t by_loop(const copy_list& list, cudaStream_t s) {
     return result;
 }
 
-cudaError_t by_driver_batch(copy_list& list, cudaStream_t s) {
-    cudaMemcpyAttributes attributes{};
-    attributes.srcAccessOrder = cudaMemcpySrcAccessOrderAny;
-    std::size_t first = 0;
-#if CUDART_VERSION >= 13000
-    return cudaMemcpyBatchAsync(list.dsts.data(), list.srcs.data(), list.sizes.data(),
-                                list.sizes.size(), &attributes, &first, 1, s);
-#else
-    std::size_t failed = 0;
-    return cudaMemcpyBatchAsync(list.dsts.data(), list.srcs.data(), list.sizes.data(),
-                                list.sizes.size(), &attributes, &first, 1, &failed, s);
-#endif
-}
-
 std::function<cudaError_t()> by_cub(const copy_list& list, cudaStream_t s) {
     const auto n = static_cast<unsigned>(list.sizes.size());
     const auto run = [n, s, dsts = on_gpu(list.dsts.data(), n), srcs = on_gpu(list.srcs.data(), n),
@@ -77,6 +63,20 @@ __global__ void move_faces(double* cube, double* packed, int n, bool gather) {
 
 } // namespace
 
+cudaError_t by_driver_batch(copy_list& list, cudaStream_t s, cudaMemcpySrcAccessOrder order) {
+    cudaMemcpyAttributes attributes{};
+    attributes.srcAccessOrder = order;
+    std::size_t first = 0;
+#if CUDART_VERSION >= 13000
+    return cudaMemcpyBatchAsync(list.dsts.data(), list.srcs.data(), list.sizes.data(),
+                                list.sizes.size(), &attributes, &first, 1, s);
+#else
+    std::size_t failed = 0;
+    return cudaMemcpyBatchAsync(list.dsts.data(), list.srcs.data(), list.sizes.data(),
+                                list.sizes.size(), &attributes, &first, 1, &failed, s);
+#endif
+}
+
 void thrust_upload(std::byte* device, const std::byte* host, std::size_t size) {
     thrust::copy_n(host, size, thrust::device_pointer_cast(device));
 }
@@ -95,8 +95,9 @@ void launch_long_kernel(const volatile int* stop, cudaStream_t s) {
 
 std::vector<std::function<cudaError_t()>> batch_baselines(copy_list& list, bool on_device,
                                                           cudaStream_t s) {
-    std::vector<std::function<cudaError_t()>> all{[&list, s] { return by_loop(list, s); },
-                                                  [&list, s] { return by_driver_batch(list, s); }};
+    std::vector<std::function<cudaError_t()>> all{
+        [&list, s] { return by_loop(list, s); },
+        [&list, s] { return by_driver_batch(list, s, cudaMemcpySrcAccessOrderAny); }};
     if (on_device) all.push_back(by_cub(list, s));
     return all;
 }

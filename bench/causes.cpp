@@ -1,6 +1,8 @@
 // Why a small copy costs more through ferry: each case is timed beside the bare driver call, and
 // then beside that call together with the one that a safety rule needs.
 
+#include "baselines.hpp"
+
 #include "harness.hpp"
 
 namespace {
@@ -38,16 +40,40 @@ void download_pinned(lane& l) {
     cuda(cudaMemcpyAsync(l.locked_address, l.gpu.data(), size, cudaMemcpyDefault, l.raw));
 }
 
-/// The time for which the host is in one call.
-timing queueing(std::span<lane> lanes, const step& ours, const step& theirs) {
+/// One thread only queues its copies. Several wait for each, as in the random jobs.
+timing repeated(std::span<lane> lanes, const step& ours, const step& theirs) {
     const auto on_all = [&](const step& once) {
         std::vector<action> each;
-        for (lane& l : lanes) each.emplace_back([&] { once(l); });
+        for (lane& l : lanes) {
+            const action call = [&] { once(l); };
+            each.push_back(lanes.size() == 1 ? call : queued(1, l.raw, call));
+        }
         return together(each, calls);
     };
     return compare(on_all(ours), on_all(theirs), 0.2, [&] {
         for (const lane& l : lanes) l.s.synchronize();
     });
+}
+
+/// The driver's batch is faster when it may read its sources out of the stream's order.
+void short_batch(results& out, lane& l) {
+    constexpr std::size_t entries = 4;
+    constexpr std::size_t each = 40;
+    ferry::batch b;
+    copy_list list;
+    for (std::size_t at = 0; at < size; at += size / entries) {
+        b.add(l.gpu.subspan(at, each), l.locked.subspan(at, each));
+        list.dsts.push_back(l.gpu.data() + at);
+        list.srcs.push_back(l.locked_address + at);
+        list.sizes.push_back(each);
+    }
+    const auto beside = [&](cudaMemcpySrcAccessOrder order) {
+        return compare(queued(1, l.raw, [&] { ferry::copy(b, l.s); }),
+                       queued(1, l.raw, [&] { cuda(by_driver_batch(list, l.raw, order)); }), 0.1);
+    };
+    out.time("a batch of 4 pinned uploads", beside(cudaMemcpySrcAccessOrderAny));
+    out.time("a batch of 4 pinned uploads, beside one in stream order",
+             beside(cudaMemcpySrcAccessOrderStream));
 }
 
 } // namespace
@@ -57,9 +83,9 @@ void causes(results& out) {
         std::vector<lane> lanes(threads);
         const auto explain = [&](const std::string& what, const step& ours, const step& bare,
                                  const char* beside, const step& extra) {
-            const std::string name = (threads == 1 ? "" : "8 threads, ") + what;
-            out.time(name, queueing(lanes, ours, bare), calls);
-            out.time(name + beside, queueing(lanes, ours, [&](lane& l) { bare(l), extra(l); }),
+            const std::string name = (threads == 1 ? "queueing " : "8 threads, ") + what;
+            out.time(name, repeated(lanes, ours, bare), calls);
+            out.time(name + beside, repeated(lanes, ours, [&](lane& l) { bare(l), extra(l); }),
                      calls);
         };
         explain(
@@ -69,11 +95,12 @@ void causes(results& out) {
             "device to pinned", [](lane& l) { ferry::copy(l.locked, l.gpu, l.s); }, download_pinned,
             ", beside copy and event", record);
         explain(
-            "the same on a raw stream", [](lane& l) { ferry::copy(l.locked, l.gpu, l.raw); },
+            "on a raw stream", [](lane& l) { ferry::copy(l.locked, l.gpu, l.raw); },
             download_pinned, ", beside copy and event", record);
     }
 
     lane l;
+    short_batch(out, l);
     const action build = [&] {
         ferry::batch b;
         for (std::size_t i = 0; i < calls; ++i)

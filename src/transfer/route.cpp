@@ -20,9 +20,11 @@ constexpr std::size_t driver_upload_bytes = MiB;
 constexpr std::size_t driver_rows_upload_bytes = 128 * KiB;
 /// Up to here a pipeline wins little by overlap, and loses more if its threads have to wake.
 constexpr std::size_t packed_bytes = 640 * KiB;
-/// The driver stages rows this long as fast as one core of ferry's can.
+/// The driver stages rows this long as fast as one core of ferry's can, or faster.
+constexpr std::size_t driver_row_bytes = 128;
+/// Within the host it copies long rows around the caches, which pays once a core's own is too
+/// small.
 constexpr std::size_t long_row_bytes = 4 * KiB;
-/// The driver copies within the host around the caches, which pays once a core's own is too small.
 constexpr std::size_t uncached_bytes = MiB;
 
 // Rows over the bus, in picoseconds. A copy engine pays for each row, and a kernel for each byte.
@@ -76,13 +78,16 @@ bool on_host(space where) { return where == space::host || where == space::pinne
 
 std::size_t effort(const shape& rows) { return rows.rows() * std::max(rows.width, row_cost_bytes); }
 
-bool has_long_rows(const shape& rows) { return rows.rank <= 1 && rows.width >= long_row_bytes; }
+/// Whether one call of the driver takes them all, and each has at least `bytes`.
+bool in_rows_of(const shape& rows, std::size_t bytes) {
+    return rows.rank <= 1 && rows.width >= bytes;
+}
 
 route within_host(const situation& at, const shape& rows) {
     // The driver's copy would wait.
     if (at.dst == space::pinned && at.src == space::pinned && !at.may_wait) return route::kernel;
-    const bool driver_wins = at.one_core && has_long_rows(rows) && rows.bytes() >= uncached_bytes &&
-                             !at.partly_locked && !at.no_bus;
+    const bool driver_wins = at.one_core && in_rows_of(rows, long_row_bytes) &&
+                             rows.bytes() >= uncached_bytes && !at.partly_locked && !at.no_bus;
     return driver_wins ? route::driver : route::host;
 }
 
@@ -92,11 +97,12 @@ route for_pageable(const situation& at, const shape& rows) {
     if (at.src == space::host && rows.flat() && rows.width <= driver_upload_bytes)
         return route::driver;
     if (at.src == space::host && rows.rank == 1 && rows.width % widest_word == 0 &&
-        rows.bytes() <= (rows.width >= row_cost_bytes ? packed_bytes : driver_rows_upload_bytes) &&
+        rows.bytes() <=
+            (rows.width >= driver_row_bytes ? packed_bytes : driver_rows_upload_bytes) &&
         !at.no_bus)
         return route::driver;
     if (effort(rows) <= packed_bytes) return route::packed;
-    return at.one_core && has_long_rows(rows) ? route::driver : route::staged;
+    return at.one_core && in_rows_of(rows, driver_row_bytes) ? route::driver : route::staged;
 }
 
 route for_rows_over_bus(const situation& at, const shape& rows) {
