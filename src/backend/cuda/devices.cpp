@@ -101,6 +101,13 @@ status device_scope::enter(int device) noexcept {
     return {};
 }
 
+bool is_alive(int device) noexcept {
+    const device_state& state = devices[static_cast<std::size_t>(device)];
+    unsigned long long id = 0;
+    return state.ready.load(std::memory_order_acquire) &&
+           api.cuCtxGetId(state.context, &id) == CUDA_SUCCESS && id == state.context_id;
+}
+
 status device_of(CUcontext context, int& device) noexcept {
     for (device = 0; const device_state& state : devices) {
         if (state.ready && state.context == context) return {};

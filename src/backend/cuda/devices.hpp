@@ -72,6 +72,9 @@ template <class Call> status beside_capture(int device, const Call& call) noexce
     return on_device(device, call);
 }
 
+/// Whether the device has been set up and not reset since, so that its handles are valid.
+bool is_alive(int device) noexcept;
+
 /// The device that a context belongs to.
 status device_of(CUcontext context, int& device) noexcept;
 

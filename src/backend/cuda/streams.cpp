@@ -127,13 +127,17 @@ public:
     }
 
     status is_capturing(stream_handle s, bool& capturing) noexcept override {
-        return on_device(s.device, [&] {
+        const auto ask = [&] {
             CUstreamCaptureStatus state = CU_STREAM_CAPTURE_STATUS_NONE;
             const CUresult result = api.cuStreamIsCapturing(native(s), &state);
             const bool forbidden = result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
             capturing = forbidden || state != CU_STREAM_CAPTURE_STATUS_NONE;
             return forbidden ? status{} : translate(result, "cuStreamIsCapturing");
-        });
+        };
+        // Every pooled allocation asks. Only the default streams depend on the current context.
+        const bool names_itself = s.native != nullptr && native(s) != CU_STREAM_PER_THREAD;
+        if (names_itself && is_alive(s.device) && ask().ok()) return {};
+        return on_device(s.device, ask);
     }
 
 #ifndef FERRY_BACKEND_HIP
