@@ -33,8 +33,9 @@ void measure(results& out, const char* kind, Dst& dst, const Src& src) {
         s.synchronize();
     };
     const std::string name = size_text(src.size()) + " " + kind;
-    out.rate(name, compare(on_stream, native, 0.2), src.size());
-    out.rate(name + ", no stream", compare([&] { ferry::copy(dst, src); }, native, 0.2),
+    const double seconds = src.size() > 64 * MiB ? 1.5 : 0.2; // for fifty runs of each, or more
+    out.rate(name, compare(on_stream, native, seconds), src.size());
+    out.rate(name + ", no stream", compare([&] { ferry::copy(dst, src); }, native, seconds),
              src.size());
     ferry::fill(dst, std::byte{0});
     on_stream();

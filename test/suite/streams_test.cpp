@@ -107,3 +107,13 @@ TEST_CASE("a new stream gets no block that a destroyed, busy stream still uses")
     young.synchronize();
     CHECK(all_equal(out, 1));
 }
+
+TEST_CASE("a thread that waits for a stream never runs its host functions") {
+    const ferry::stream s;
+    for (int i = 0; i < 200; ++i) {
+        std::thread::id runner;
+        s.enqueue([&] { runner = std::this_thread::get_id(); });
+        s.synchronize();
+        REQUIRE(runner != std::this_thread::get_id());
+    }
+}

@@ -59,7 +59,9 @@ public:
 private:
     /// Queues the work that `prepare` returns. Preparing it may run out of memory.
     template <class Prepare> status later(stream_handle s, const Prepare& prepare) noexcept {
-        return guarded("submit", [&] { return streams_.submit(s, prepare()); });
+        return guarded("submit", [&] {
+            return streams_.submit(s, prepare(), thread_streams::runner::stream);
+        });
     }
 
     thread_streams& streams_;

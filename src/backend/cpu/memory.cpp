@@ -59,7 +59,8 @@ public:
     status pool_free(stream_handle s, void* address) noexcept override {
         const place memory{static_cast<std::byte*>(address), space::device, s.device};
         return streams_.submit(
-            s, [this, memory] { account(memory.device).pooled -= free_now(memory); });
+            s, [this, memory] { account(memory.device).pooled -= free_now(memory); },
+            thread_streams::runner::stream);
     }
 
     status pool_reserved(int device, std::size_t& bytes) noexcept override {

@@ -16,6 +16,7 @@ namespace {
 
 using clock = std::chrono::steady_clock;
 using lock = std::unique_lock<std::mutex>;
+using runner = thread_streams::runner;
 
 /// A stream's thread ends after so long without work, and starts again with the next.
 constexpr std::chrono::milliseconds linger{20};
@@ -32,12 +33,14 @@ struct point {
 struct task {
     std::vector<point> after;
     std::function<void()> work;
+    runner by;
 };
 
 struct queue {
     int device = 0;
     bool non_blocking = false;
     bool has_thread = false;
+    bool running = false;
     bool closed = false;
     std::deque<task> waiting;
     std::uint64_t issued = 0;
@@ -52,12 +55,6 @@ struct cpu_event {
 
 bool reached(const point& p) { return !p.on || p.on->finished >= p.tasks; }
 
-void await(lock& held, const std::vector<point>& points) {
-    for (const point& p : points) {
-        if (p.on) p.on->changed.wait(held, [&] { return reached(p); });
-    }
-}
-
 class streams final : public thread_streams {
 public:
     streams(int devices, int (*current)()) : current_(current) {
@@ -67,10 +64,10 @@ public:
         }
     }
 
-    status submit(stream_handle s, std::function<void()> work) noexcept override {
+    status submit(stream_handle s, std::function<void()> work, runner by) noexcept override {
         return guarded("submit", [&] {
             const lock held(mutex_);
-            push(find(s), std::move(work));
+            push(find(s), std::move(work), {}, by);
         });
     }
 
@@ -129,7 +126,7 @@ public:
     }
 
     status enqueue(stream_handle s, callback function, void* argument) noexcept override {
-        return submit(s, [=] { function(argument); });
+        return submit(s, [=] { function(argument); }, runner::stream);
     }
 
     status create_event(int /*device*/, bool /*timed*/, void*& out) noexcept override {
@@ -217,8 +214,9 @@ private:
         return q->finished == q->issued && implied(q).empty();
     }
 
-    void push(const queue_ptr& q, std::function<void()> work, const point& after = {}) {
-        task next{implied(q), std::move(work)};
+    void push(const queue_ptr& q, std::function<void()> work, const point& after = {},
+              runner by = runner::stream) {
+        task next{implied(q), std::move(work), by};
         if (!reached(after)) next.after.push_back(after);
         if (!q->has_thread) {
             // A back end is never destroyed, so its threads need no joining.
@@ -231,19 +229,36 @@ private:
         q->changed.notify_all();
     }
 
+    void await(lock& held, const std::vector<point>& points) {
+        for (const point& p : points) {
+            while (!reached(p)) {
+                const bool may_help =
+                    !p.on->running && p.on->waiting.front().by == runner::stream_or_waiter;
+                may_help ? run_next(held, p.on) : p.on->changed.wait(held);
+            }
+        }
+    }
+
+    void run_next(lock& held, const queue_ptr& q) {
+        task next = std::move(q->waiting.front());
+        q->waiting.pop_front();
+        q->running = true;
+        await(held, next.after);
+        held.unlock();
+        std::exchange(next.work, nullptr)();
+        held.lock();
+        q->running = false;
+        if (++q->finished == q->issued) busy_.erase(q);
+        q->changed.notify_all();
+    }
+
     void serve(const queue_ptr& q) {
         lock held(mutex_);
         while (true) {
             q->changed.wait_for(held, linger, [&] { return !q->waiting.empty() || q->closed; });
+            q->changed.wait(held, [&] { return !q->running; });
             if (q->waiting.empty()) break;
-            task next = std::move(q->waiting.front());
-            q->waiting.pop_front();
-            await(held, next.after);
-            held.unlock();
-            std::exchange(next.work, nullptr)();
-            held.lock();
-            if (++q->finished == q->issued) busy_.erase(q);
-            q->changed.notify_all();
+            run_next(held, q);
         }
         q->has_thread = false;
     }

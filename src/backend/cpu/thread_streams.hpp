@@ -9,8 +9,12 @@ namespace ferry::detail {
 /// Streams made of host threads, with CUDA's ordering rules. Work really runs later.
 class thread_streams : public stream_ops {
 public:
+    /// Who may run a piece of work: the stream's thread, or also one that is waiting for it, whose
+    /// core is awake and has the data near.
+    enum class runner : std::uint8_t { stream, stream_or_waiter };
+
     /// Queues any work, which must not throw.
-    virtual status submit(stream_handle s, std::function<void()> work) noexcept = 0;
+    virtual status submit(stream_handle s, std::function<void()> work, runner by) noexcept = 0;
     /// Makes every later wait give this status, as after a kernel's fault.
     virtual void fault(status what) noexcept = 0;
 };

@@ -159,11 +159,12 @@ private:
     /// Queues the work that `prepare` returns. If that fails when it runs, the device has faulted.
     template <class Prepare> status later(stream_handle s, const Prepare& prepare) noexcept {
         return guarded("submit", [&] {
-            return streams_.submit(s, [this, work = prepare()] {
+            auto task = [this, work = prepare()] {
                 if (work() != 0)
                     streams_.fault(
                         {outcome::device_fault, "omp_target_memcpy", "a queued copy failed"});
-            });
+            };
+            return streams_.submit(s, std::move(task), thread_streams::runner::stream_or_waiter);
         });
     }
 
