@@ -98,7 +98,7 @@ public:
     void wait(const stream& other, detail::call_site site = {}) const;
 
     /// Runs `function` on another thread, in this stream's order. It may read and drop owners;
-    /// any other call into ferry from there throws.
+    /// a call from there that needs the driver throws.
     template <class F>
         requires std::invocable<std::decay_t<F>&>
     void enqueue(F&& function, detail::call_site site = {}) const {
