@@ -116,11 +116,12 @@ TEST_CASE("a view whose owner is gone, or has moved, is reported") {
 }
 
 TEST_CASE("a download of memory that nothing wrote is reported") {
+    const int line = __LINE__;
     if (const auto child = rerun({"FERRY_CHECK=1"})) {
         CHECK(child->status == 0);
-        CHECK_SAYS(child->output,
-                   ": copy: \"sums\" (device) was made with no_init at diagnostics_test.cpp:");
-        CHECK_SAYS(child->output, "and nothing has written element 60");
+        CHECK_SAYS(child->output, at(line + 18) +
+                                      ": copy: \"sums\" (device) was made with no_init at " +
+                                      at(line + 10) + ", and nothing has written element 60");
         CHECK(std::ranges::count(child->output, '\n') == 2);
         return;
     }
@@ -197,6 +198,7 @@ TEST_CASE("FERRY_SYNC waits after every call") {
 }
 
 TEST_CASE("FERRY_PROFILE prints each call site, with advice") {
+    const int line = __LINE__;
     if (const auto child = rerun({"FERRY_PROFILE=1"})) {
         CHECK(child->status == 0);
         CHECK_SAYS(child->output, "\ndiagnostics_test.cpp:");
@@ -205,8 +207,8 @@ TEST_CASE("FERRY_PROFILE prints each call site, with advice") {
                                       "             1   16.0 MiB");
         CHECK_SAYS(child->output,
                    "copy           device_to_host   driver           200    3.1 KiB");
-        CHECK_SAYS(child->output, ": 200 allocations with no stream");
-        CHECK_SAYS(child->output, ": 200 copies of 16 B on average");
+        CHECK_SAYS(child->output, at(line + 17) + ": 200 allocations with no stream");
+        CHECK_SAYS(child->output, at(line + 18) + ": 200 copies of 16 B on average");
         return;
     }
     const ferry::stream s;
