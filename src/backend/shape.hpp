@@ -11,6 +11,17 @@ namespace ferry::detail {
 inline std::uintptr_t bits_of(const void* p) noexcept {
     return reinterpret_cast<std::uintptr_t>(p);
 }
+inline bool meet(std::span<const std::byte> a, std::span<const std::byte> b) noexcept {
+    return bits_of(a.data()) < bits_of(b.data()) + b.size() &&
+           bits_of(b.data()) < bits_of(a.data()) + a.size();
+}
+/// The least range that holds both.
+inline std::span<const std::byte> hull(std::span<const std::byte> a,
+                                       std::span<const std::byte> b) noexcept {
+    if (bits_of(b.data()) < bits_of(a.data())) std::swap(a, b);
+    const std::size_t to_end_of_b = bits_of(b.data()) - bits_of(a.data()) + b.size();
+    return {a.data(), to_end_of_b > a.size() ? to_end_of_b : a.size()};
+}
 constexpr std::size_t ceil_div(std::size_t a, std::size_t b) noexcept { return (a + b - 1) / b; }
 constexpr std::size_t round_up(std::size_t a, std::size_t b) noexcept { return ceil_div(a, b) * b; }
 

@@ -12,15 +12,11 @@ constexpr std::size_t most_ranges_per_stream = 64;
 constexpr std::size_t first_sweep = 16;
 
 struct use {
-    std::uintptr_t begin;
-    std::uintptr_t end;
+    std::span<const std::byte> range;
     std::shared_ptr<timeline> line;
     ticket queued;
     bool declared;
 
-    [[nodiscard]] bool meets(std::span<const std::byte> range) const noexcept {
-        return bits_of(range.data()) < end && begin < bits_of(range.data()) + range.size();
-    }
     [[nodiscard]] ticket until() const {
         return declared ? std::max(queued, line->latest()) : queued;
     }
@@ -39,13 +35,10 @@ void enter(std::span<const std::byte> range, timeline& line, ticket at, bool dec
     auto& all = immortal<ledger>();
     const std::scoped_lock held(all.mutex);
     ever_used = true;
-    const std::uintptr_t begin = bits_of(range.data());
-    const std::uintptr_t end = begin + range.size();
     for (std::size_t ranges = 0; use& u : all.uses) {
         if (u.line.get() != &line) continue;
-        if (!u.meets(range) && ++ranges < most_ranges_per_stream) continue;
-        u.begin = std::min(u.begin, begin);
-        u.end = std::max(u.end, end);
+        if (!meet(u.range, range) && ++ranges < most_ranges_per_stream) continue;
+        u.range = hull(u.range, range);
         u.queued = std::max(u.queued, at);
         u.declared = u.declared || declared;
         return;
@@ -59,7 +52,7 @@ void enter(std::span<const std::byte> range, timeline& line, ticket at, bool dec
         all.uses = std::move(kept);
         all.next_sweep = 2 * all.uses.size() + first_sweep;
     }
-    all.uses.push_back({begin, end, line.shared_from_this(), at, declared});
+    all.uses.push_back({range, line.shared_from_this(), at, declared});
 }
 
 } // namespace
@@ -80,7 +73,7 @@ void await(std::span<const std::byte> range) {
     std::vector<moment> unfinished;
     std::unique_lock held(all.mutex);
     for (use& u : all.uses) {
-        if (!u.meets(range)) continue;
+        if (!meet(u.range, range)) continue;
         u.queued = u.until();
         u.declared = false;
         unfinished.push_back({u.line, u.queued});

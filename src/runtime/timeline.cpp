@@ -162,8 +162,12 @@ void timeline::synchronize(bool and_default) {
 
 bool timeline::idle(bool and_default) {
     const ticket all = ++issued_;
-    bool result = and_default && turn(handle_).event.done();
-    if (!and_default) check(driver().streams->query_stream(handle_, result));
+    bool result = false;
+    if (and_default) {
+        result = turn(handle_).event.done();
+    } else {
+        check(driver().streams->query_stream(handle_, result));
+    }
     if (result) complete(all);
     return result;
 }

@@ -4,6 +4,7 @@
 #include "memory/reclaim.hpp"
 #include "runtime/crew.hpp"
 #include "runtime/driver.hpp"
+#include "runtime/machine.hpp"
 #include "runtime/streams.hpp"
 #include "transfer/copy.hpp"
 #include "transfer/layout.hpp"
@@ -40,8 +41,7 @@ void copy_within_host(const batch_plan& plan) {
 
 /// Whether the host copies so much pinned memory as fast as the device, which one core cannot.
 bool host_keeps_up(std::size_t bytes) {
-    const std::size_t wanted = threads_wanted(shape(bytes));
-    return wanted == 0 || threads_for(wanted + 1) > 1;
+    return threads_wanted(shape(bytes)) == 0 || usable_cores() > 1;
 }
 
 /// If the back end has no way to take the pieces together, it gets them one by one.
@@ -59,12 +59,10 @@ void check_or_queue_each(const status& together, std::span<const piece> pieces, 
 }
 
 /// Makes one operand stand for another too.
-void widen(operand& hull, const operand& side) noexcept {
-    const std::byte* const end =
-        std::max(hull.at.address + hull.bytes, side.at.address + side.bytes);
-    hull.at.address = std::min(hull.at.address, side.at.address);
-    hull.bytes = bits_of(end) - bits_of(hull.at.address);
-    hull.partly_locked = hull.partly_locked || side.partly_locked;
+void widen(operand& whole, const operand& side) noexcept {
+    whole.bytes = hull(whole.range(), side.range()).size();
+    whole.at.address = std::min(whole.at.address, side.at.address);
+    whole.partly_locked = whole.partly_locked || side.partly_locked;
 }
 
 /// Null if there is no memory for it; the pieces then travel as kernel arguments.

@@ -16,7 +16,7 @@ namespace {
 
 void by_driver(const job& work, submission& order) {
     if (work.src.pageable()) order.await_host_functions();
-    order.queueing(work.must_complete());
+    order.queueing();
     queue_by_driver(work.kind, work.dst.at, work.src.at, work.rows, order.line().handle());
 }
 
@@ -28,7 +28,7 @@ route take(route way, const job& work, submission& order) {
         copy_on_host(work.dst.at.address, work.src.at.address, work.rows);
         return way;
     case route::kernel:
-        order.queueing(work.must_complete());
+        order.queueing();
         queue_by_kernel(work.dst.at, work.src.at, work.rows, order.line().handle());
         return way;
     case route::packed:
@@ -54,6 +54,7 @@ void carry_out(const job& work, submission& order, std::optional<route> forced) 
         (std::min(at.dst, at.src) == space::host || std::max(at.dst, at.src) == space::pinned);
     at.one_core = long_on_host && order.has_line() && usable_cores() == 1;
     const route taken = take(forced ? *forced : choose_route(at, work.rows), work, order);
+    if (taken != route::none && work.must_complete()) order.drain();
     order.finish(name_of(work.kind), name_of(taken), work.rows.bytes());
 }
 

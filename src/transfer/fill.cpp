@@ -74,8 +74,9 @@ void initialise(block& memory, std::size_t bytes, std::span<const std::byte> val
     const operand target{{memory.data, memory.where(), memory.device()}, &memory, memory.where()};
     const std::array operands{&target};
     submission order(stream != nullptr ? stream : &private_stream(memory.device()), operands);
-    order.queueing(stream == nullptr);
+    order.queueing();
     queue_fill(target.at, shape(bytes), pattern, order.line());
+    if (stream == nullptr) order.drain();
     order.finish("fill", "device", 0);
     if (stream != nullptr) memory.uses.born_now(*stream);
 }

@@ -199,7 +199,6 @@ bool copy_packed(const job& work, submission& order) {
     if (work.upload()) {
         order.await_host_functions();
         all.copy_on_host({0, 0, all.host_rows()});
-        order.queueing(work.must_complete());
         order.queueing_through(*buffer, [&] { all.queue(s); });
     } else {
         order.queueing_to_completion([&] {

@@ -159,7 +159,7 @@ void submission::note_uses() {
 }
 
 void submission::finish(std::string_view kind, std::string_view route, std::size_t bytes) {
-    if (stream_ == nullptr || must_complete_ || (current_settings().sync && !capturing_)) drain();
+    if (stream_ == nullptr || (current_settings().sync && !capturing_)) drain();
     if (!drained_ && !capturing_) {
         // A timed event is real work, so waiting for the stream then covers the default stream.
         if (lacks_default_order()) timestamp(*line_);

@@ -32,11 +32,10 @@ public:
     /// Must come before the host reads plain memory that a host function might still write.
     void await_host_functions();
 
-    /// To be called before anything is queued on `line()`. With `must_complete`, `finish` waits.
-    void queueing(bool must_complete = false) noexcept {
+    /// To be called before anything is queued on `line()`.
+    void queueing() noexcept {
         drained_ = false;
         queued_ = true;
-        must_complete_ = must_complete_ || must_complete;
     }
 
     /// A pinned block from the cache; null if the memory is refused.
@@ -91,7 +90,6 @@ private:
     bool capturing_ = false;
     bool drained_ = false;
     bool queued_ = false;
-    bool must_complete_ = false;
     bool finished_ = false;
 };
 
