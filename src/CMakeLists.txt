@@ -74,11 +74,15 @@ set_target_properties(ferry_core PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 ferry_warnings(ferry_core)
 
-# A small copy passes through many small functions. As one translation unit they inline each other.
+# A small copy or allocation passes through many small functions, which inline each other within a
+# translation unit. A copy's unit is flattened into one function, so it holds only the way to the driver.
 if(NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
   get_target_property(layers ferry_core SOURCES)
   list(FILTER layers INCLUDE REGEX "^(api|transfer|memory|runtime)/")
+  set(way ${layers})
+  list(FILTER way INCLUDE REGEX "/(transfers|job|operand|layout|submission|copy|route|direct|batch_state)\\.cpp")
   set_source_files_properties(${layers} PROPERTIES UNITY_GROUP layers)
+  set_source_files_properties(${way} PROPERTIES UNITY_GROUP way)
   set_target_properties(ferry_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   target_compile_options(ferry_core PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=inline-unit-growth=100>)
 endif()

@@ -38,7 +38,7 @@ public:
     void clear() noexcept { *this = {}; }
 
 private:
-    friend void detail::run(const batch&, detail::stream_arg, detail::call_site);
+    friend void detail::run(const batch&, const detail::stream_arg&, detail::call_site);
     void append(copy_kind kind, const detail::region& dst, const detail::region& src,
                 detail::call_site site);
 

@@ -28,12 +28,12 @@ class batch;
 
 namespace detail {
 
-void run(const batch& copies, stream_arg s, call_site site);
+void run(const batch& copies, const stream_arg& s, call_site site);
 
 struct copy_fn {
     template <class Dst, class Src>
         requires(!std::same_as<std::remove_cvref_t<Dst>, batch>)
-    void operator()(Dst&& dst, Src&& src, stream_arg s = {}, call_site site = {}) const {
+    void operator()(Dst&& dst, Src&& src, const stream_arg& s = {}, call_site site = {}) const {
         if constexpr (copyable<Dst, Src> && destination<Dst>) {
             detail::copy(copy_kind_v<Dst, Src>, detail::region_of(dst), detail::region_of(src), s,
                          site);
@@ -42,14 +42,14 @@ struct copy_fn {
         }
     }
 
-    void operator()(const batch& copies, stream_arg s = {}, call_site site = {}) const {
+    void operator()(const batch& copies, const stream_arg& s = {}, call_site site = {}) const {
         run(copies, s, site);
     }
 };
 
 struct fill_fn {
     template <destination Dst>
-    void operator()(Dst&& dst, const value_t<Dst>& value, stream_arg s = {},
+    void operator()(Dst&& dst, const value_t<Dst>& value, const stream_arg& s = {},
                     call_site site = {}) const {
         detail::fill(detail::region_of(dst), __builtin_addressof(value), s, site);
     }

@@ -15,7 +15,7 @@ enum class advice : std::uint8_t {
 };
 
 namespace detail {
-void prefetch(const region& range, space to, stream_arg s, call_site site);
+void prefetch(const region& range, space to, const stream_arg& s, call_site site);
 void advise(const region& range, advice hint, call_site site);
 } // namespace detail
 

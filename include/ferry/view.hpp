@@ -27,7 +27,15 @@ using range_element = std::remove_pointer_t<decltype(std::data(std::declval<R&>(
 
 template <class T, space S>
 region describe(basic_view<T, S> view, block* owner = nullptr) noexcept {
-    return {view.data(), owner, S, !std::is_const_v<T>, 1, sizeof(T), {view.size()}, {sizeof(T)}};
+    region flat;
+    flat.data = view.data();
+    flat.owner = owner;
+    flat.where = S;
+    flat.writable = !std::is_const_v<T>;
+    flat.rank = 1;
+    flat.element_size = flat.strides[0] = sizeof(T);
+    flat.extents[0] = view.size();
+    return flat;
 }
 
 } // namespace detail

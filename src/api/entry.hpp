@@ -1,8 +1,10 @@
 #pragma once
 
 #include "memory/stream_cache.hpp"
+#include "runtime/driver.hpp"
 #include "runtime/host_function.hpp"
 #include "runtime/journal.hpp"
+#include "runtime/streams.hpp"
 
 #include <ferry/stream.hpp>
 
@@ -32,8 +34,8 @@ public:
     }
 
 private:
-    static void begin_carefully(bool allowed_in_host_function);
-    static void end_carefully() noexcept;
+    [[gnu::cold]] static void begin_carefully(bool allowed_in_host_function);
+    [[gnu::cold]] static void end_carefully() noexcept;
 
     /// The settings have been read, and ask for no diagnostics.
     static constinit inline std::atomic<bool> plain_sailing_ = false;
@@ -41,7 +43,11 @@ private:
 };
 
 /// Throws if the stream was moved from.
-stream_link& link_of(const stream& s);
+inline stream_link& link_of(const stream& s) {
+    if (access::link(s) == nullptr) fail(errc::misuse, "the stream has been moved from.");
+    driver(); // throws in a forked child
+    return *access::link(s);
+}
 
 /// Null for `no_stream`.
 inline stream_cache* home_of(const stream& s) {
@@ -55,12 +61,14 @@ inline timeline* line_of(const stream& s) {
 /// The timeline of a stream argument, for the length of a call. Null for none.
 class call_stream {
 public:
-    explicit call_stream(const stream_arg& s);
+    explicit call_stream(const stream_arg& s)
+        : raw_(s.is_raw ? raw_stream(s.raw) : nullptr),
+          line_(s.own != nullptr ? line_of(*s.own) : raw_.get()) {}
     operator timeline*() const noexcept { return line_; }
 
 private:
     std::shared_ptr<timeline> raw_;
-    timeline* line_ = nullptr;
+    timeline* line_;
 };
 
 } // namespace ferry::detail

@@ -12,13 +12,14 @@
 namespace ferry {
 namespace detail {
 
-void copy(copy_kind kind, const region& dst, const region& src, stream_arg s, call_site site) {
+[[gnu::flatten]] void copy(copy_kind kind, const region& dst, const region& src,
+                           const stream_arg& s, call_site site) {
     const entry in("copy", site);
     const call_stream line(s);
     run_copy(lower(kind, dst, src), line);
 }
 
-void fill(const region& dst, const void* value, stream_arg s, call_site site) {
+void fill(const region& dst, const void* value, const stream_arg& s, call_site site) {
     const entry in("fill", site);
     run_fill(dst, value, call_stream(s));
 }
@@ -28,7 +29,7 @@ void declare(const region& used, const stream& s, call_site site) {
     run_declare(used, line_of(s));
 }
 
-void prefetch(const region& range, space to, stream_arg s, call_site site) {
+void prefetch(const region& range, space to, const stream_arg& s, call_site site) {
     const entry in("prefetch", site);
     run_prefetch(range, to, call_stream(s));
 }
@@ -38,7 +39,7 @@ void advise(const region& range, advice hint, call_site site) {
     run_advise(range, hint);
 }
 
-void run(const batch& copies, stream_arg s, call_site site) {
+[[gnu::flatten]] void run(const batch& copies, const stream_arg& s, call_site site) {
     const entry in("copy", site);
     const call_stream line(s);
     if (copies.state_ != nullptr) copies.state_->run(line);

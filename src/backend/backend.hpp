@@ -156,6 +156,8 @@ public:
     /// These two may overlook the default stream's work, which an event on the stream never does.
     virtual status synchronize_stream(stream_handle s) noexcept = 0;
     virtual status query_stream(stream_handle s, bool& idle) noexcept = 0;
+    /// A quicker `synchronize_stream`, which need not print what kernels have written with printf.
+    virtual status await_stream(stream_handle s) noexcept { return synchronize_stream(s); }
     virtual status enqueue(stream_handle s, callback function, void* argument) noexcept = 0;
 
     virtual status create_event(int device, bool timed, void*& out) noexcept = 0;
@@ -177,6 +179,8 @@ public:
     virtual status identify(void* native, identity& out) noexcept {
         return unsupported("a native stream handle");
     }
+    /// The `id` alone, which is quicker; or 0.
+    virtual std::uint64_t id_of(void* native) noexcept { return 0; }
 
     /// True also for a default stream that a capture on another stream forbids to use.
     virtual status is_capturing(stream_handle s, bool& capturing) noexcept {

@@ -13,22 +13,6 @@ namespace {
 /// Blocks that do not overlap each other.
 using layer = std::multimap<const std::byte*, block*>;
 
-// So that a program with none pays nothing for them.
-constinit std::atomic<std::size_t> lent_blocks = 0;
-constinit std::atomic<std::size_t> lent_pinned_blocks = 0;
-
-/// Counts every change, so that a thread can tell whether its last answers still hold.
-constinit std::atomic<std::uint64_t> version = 1;
-
-/// A stretch of addresses that lie in one block, or in none.
-struct answer {
-    std::uint64_t version = 0;
-    std::uintptr_t begin = 0;
-    std::uintptr_t end = 0;
-    block* memory = nullptr;
-};
-/// Threads that copy views would otherwise take turns at the lock, twice for each copy.
-constinit thread_local std::array<answer, 4> recent_answers;
 constinit thread_local std::size_t answers_given = 0;
 
 struct state {
@@ -117,10 +101,7 @@ void remove(const block& memory) noexcept {
     }
 }
 
-block* find(std::span<const std::byte> range) noexcept {
-    for (const std::uintptr_t at = bits_of(range.data()); const answer& a : recent_answers) {
-        if (a.begin <= at && at < a.end && a.version == version) return a.memory;
-    }
+block* look_up(std::span<const std::byte> range) noexcept {
     auto& all = immortal<state>();
     const std::scoped_lock held(all.mutex);
     if (all.lent().empty()) {
@@ -145,17 +126,13 @@ block* find_own(const void* address) noexcept {
     return search(all.own(), address);
 }
 
-bool holds(const block* memory, const std::byte* address) noexcept {
-    if (find({address, 1}) == memory) return true;
+bool any_layer_holds(const block* memory, const std::byte* address) noexcept {
     auto& all = immortal<state>();
     const std::scoped_lock held(all.mutex);
     return std::ranges::any_of(all.layers, [&](layer& l) { return search(l, address) == memory; });
 }
 
-bool has_lent() noexcept { return lent_blocks != 0; }
-
-bool locks_part_of(std::span<const std::byte> range) noexcept {
-    if (lent_pinned_blocks == 0) return false;
+bool meets_lent_pinned(std::span<const std::byte> range) noexcept {
     bool found = false;
     for_each_lent(range,
                   [&](const block& part) { found = found || part.where() == space::pinned; });

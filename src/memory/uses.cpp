@@ -68,13 +68,6 @@ void use_list::born_now(timeline& line) {
     }
 }
 
-void use_list::order_birth_before(timeline& line) {
-    if (captured_birth_) captured_birth_->order_before(line);
-    // No lock: only a call that has the owner to itself sets the birth.
-    if (birth_.at == 0 || birth_.line.get() == &line) return;
-    if (!birth_.line->poll(birth_.at)) line.order_after(*birth_.line, birth_.at);
-}
-
 std::vector<moment> use_list::outstanding(scope which) const {
     std::vector<moment> result;
     const auto add = [&](const std::shared_ptr<timeline>& line, ticket at) {
@@ -86,9 +79,7 @@ std::vector<moment> use_list::outstanding(scope which) const {
     return result;
 }
 
-void use_list::await(scope which) {
-    if (which == scope::since_last_wait && !std::atomic_ref(busy_).load(std::memory_order_acquire))
-        return;
+void use_list::await_each(scope which) {
     come_after(outstanding(which), nullptr);
     const std::scoped_lock held(mutex_);
     // Another thread may have queued more meanwhile.

@@ -34,11 +34,21 @@ public:
         birth_.at = line->now();
         set_busy(true);
     }
-    void order_birth_before(timeline& line);
+    void order_birth_before(timeline& line) {
+        if (captured_birth_) [[unlikely]]
+            captured_birth_->order_before(line);
+        // No lock: only a call that has the owner to itself sets the birth.
+        if (birth_.at == 0 || birth_.line.get() == &line) [[likely]]
+            return;
+        if (!birth_.line->poll(birth_.at)) line.order_after(*birth_.line, birth_.at);
+    }
 
     [[nodiscard]] std::vector<moment> outstanding(scope which) const;
     /// Blocks until the outstanding work is done. Declarations stay open.
-    void await(scope which);
+    void await(scope which) {
+        if (which == scope::for_life || std::atomic_ref(busy_).load(std::memory_order_acquire))
+            await_each(which);
+    }
     /// An owner's wait, which ends the declarations made so far. Blocks.
     void await_and_close();
 
@@ -66,6 +76,7 @@ private:
         [[nodiscard]] bool busy() const noexcept { return open || !line->known_done(queued); }
     };
 
+    void await_each(scope which);
     bool seal_each(const timeline* ordered, bool anchor);
     use& entry_for(timeline& line);
     void set_busy(bool value) noexcept {

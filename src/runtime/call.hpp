@@ -44,7 +44,7 @@ template <class... Parts>
     raise(code, text(parts...));
 }
 
-[[noreturn]] void refuse_capture(std::string_view what, std::string_view remedy);
+[[noreturn, gnu::cold]] void refuse_capture(std::string_view what, std::string_view remedy);
 
 inline void check(const status& result) {
     if (!result.ok()) raise(result);

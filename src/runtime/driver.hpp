@@ -13,7 +13,7 @@ namespace ferry::detail {
 /// Null until first use, and again in a forked child.
 extern constinit std::atomic<backend*> open_backend;
 
-backend& open_driver();
+[[gnu::cold]] backend& open_driver();
 
 /// The back end of this process. The first use opens it, or throws.
 inline backend& driver() {
@@ -45,6 +45,12 @@ std::size_t capacity_of(int device);
 /// An immortal `T` for each device, made from its number on first use.
 template <class T> T& per_device(int device) {
     struct slot {
+        [[gnu::cold, gnu::noinline]] T& make(int number) {
+            const std::scoped_lock held(mutex);
+            if (value == nullptr) value = new T(number);
+            return *value;
+        }
+
         std::mutex mutex;
         std::atomic<T*> value = nullptr;
     };
@@ -52,11 +58,8 @@ template <class T> T& per_device(int device) {
         std::vector<slot> all = std::vector<slot>(static_cast<std::size_t>(driver().device_count));
     };
     slot& mine = immortal<slots>().all[static_cast<std::size_t>(device)];
-    if (mine.value.load(std::memory_order_acquire) == nullptr) {
-        const std::scoped_lock held(mine.mutex);
-        if (mine.value == nullptr) mine.value = new T(device);
-    }
-    return *mine.value.load(std::memory_order_acquire);
+    T* const known = mine.value.load(std::memory_order_acquire);
+    return known != nullptr ? *known : mine.make(device);
 }
 
 } // namespace ferry::detail

@@ -5,19 +5,17 @@
 namespace ferry::detail {
 namespace {
 
-constinit std::atomic<std::size_t> pending = 0;
-
 class queued_task {
 public:
     queued_task(std::unique_ptr<host_task> task, std::shared_ptr<mailbox> failures) noexcept
         : task_(std::move(task)), failures_(std::move(failures)) {
-        ++pending;
+        ++unfinished_host_functions;
     }
     queued_task(const queued_task&) = delete;
     queued_task& operator=(const queued_task&) = delete;
     ~queued_task() {
         task_.reset();
-        --pending;
+        --unfinished_host_functions;
     }
 
     static void run(void* self) noexcept {
@@ -52,7 +50,5 @@ void enqueue(timeline& line, std::unique_ptr<host_task> task, std::shared_ptr<ma
     check(driver().streams->enqueue(line.handle(), queued_task::run, queued.get()));
     (void)queued.release(); // NOLINT(bugprone-unused-return-value): `run` owns it now
 }
-
-bool host_functions_pending() noexcept { return pending != 0; }
 
 } // namespace ferry::detail

@@ -20,8 +20,10 @@ private:
 /// Runs the task in the stream's order. What it throws goes to `failures`.
 void enqueue(timeline& line, std::unique_ptr<host_task> task, std::shared_ptr<mailbox> failures);
 
+constinit inline std::atomic<std::size_t> unfinished_host_functions = 0;
+
 /// Whether any stream has a host function that has not finished.
-bool host_functions_pending() noexcept;
+inline bool host_functions_pending() noexcept { return unfinished_host_functions != 0; }
 
 /// Marks a scope in which the driver has called ferry, and must not be called back.
 class host_function_scope {

@@ -101,7 +101,9 @@ public:
     /// Only before the first record. A reader that throws refuses the call.
     static void subscribe(std::function<void(const record&)> reader);
 
-    [[nodiscard]] static bool open() noexcept { return open_.load(std::memory_order_relaxed); }
+    [[nodiscard]] static bool open() noexcept {
+        return __builtin_expect(static_cast<long>(open_.load(std::memory_order_relaxed)), 0) != 0;
+    }
 
     template <class Record> static void note(Record&& entry) {
         if (open()) publish(std::forward<Record>(entry));

@@ -16,7 +16,7 @@ struct settings {
 };
 
 /// Throws `misuse` on a bad value.
-settings read_settings();
+[[gnu::cold]] settings read_settings();
 
 /// Read once, by the first call into ferry that finds no bad value.
 inline const settings& current_settings() {

@@ -25,7 +25,13 @@ struct private_line {
 /// Keyed by the driver's id, because the values of handles are reused.
 class raw_lines {
 public:
-    std::shared_ptr<timeline> find(const stream_ops::identity& who) {
+    std::shared_ptr<timeline> find(std::uint64_t id) {
+        const std::scoped_lock held(mutex_);
+        const auto found = lines_.find(id);
+        return found != lines_.end() ? found->second : nullptr;
+    }
+
+    std::shared_ptr<timeline> add(const stream_ops::identity& who) {
         const std::scoped_lock held(mutex_);
         if (lines_.size() >= next_sweep_) {
             std::erase_if(lines_, [](const auto& entry) { return entry.second.use_count() == 1; });
@@ -39,7 +45,7 @@ public:
 private:
     static constexpr std::size_t first_sweep = 32;
 
-    std::mutex mutex_;
+    spin_lock mutex_;
     std::unordered_map<std::uint64_t, std::shared_ptr<timeline>> lines_;
     std::size_t next_sweep_ = first_sweep;
 };
@@ -81,10 +87,13 @@ std::shared_ptr<timeline> borrow_stream(void* native) {
 }
 
 std::shared_ptr<timeline> raw_stream(void* native) {
+    if (native != nullptr) {
+        if (auto known = immortal<raw_lines>().find(driver().streams->id_of(native))) return known;
+    }
     const stream_ops::identity who = identify(native);
     if (who.handle.native == nullptr) return per_device<default_line>(who.handle.device).line;
     if (who.id == 0) return std::make_shared<timeline>(who.handle, origin::raw, who.non_blocking);
-    return immortal<raw_lines>().find(who);
+    return immortal<raw_lines>().add(who);
 }
 
 timeline& default_stream(int device) { return *per_device<default_line>(device).line; }

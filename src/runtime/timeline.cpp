@@ -55,20 +55,6 @@ timeline::~timeline() {
     quietly([&] { journal::note(stream_gone{facts()}); });
 }
 
-stream_facts timeline::facts() const noexcept {
-    return {.id = id_,
-            .device = device(),
-            .is_default = handle_.native == nullptr,
-            .non_blocking = non_blocking_,
-            .is_foreign = is_raw() || is_borrowed()};
-}
-
-bool timeline::capturing() const {
-    bool result = false;
-    check(driver().streams->is_capturing(handle_, result));
-    return result;
-}
-
 ticket timeline::latest() const {
     const std::scoped_lock held(mutex_);
     return closed() ? farewell_.load() : now();
@@ -157,6 +143,13 @@ void timeline::synchronize(bool and_default) {
         const blocked_time counted;
         check(driver().streams->synchronize_stream(handle_));
     }
+    complete(all);
+}
+
+void timeline::await_all() {
+    const ticket all = ++issued_;
+    const blocked_time counted;
+    check(driver().streams->await_stream(handle_));
     complete(all);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/driver.hpp"
 #include "runtime/journal.hpp"
 #include "runtime/native_event.hpp"
 #include "runtime/spin_lock.hpp"
@@ -42,8 +43,18 @@ public:
     [[nodiscard]] bool follows_default() const noexcept {
         return !non_blocking_ && handle_.native != nullptr;
     }
-    [[nodiscard]] stream_facts facts() const noexcept;
-    [[nodiscard]] bool capturing() const;
+    [[nodiscard]] stream_facts facts() const noexcept {
+        return {.id = id_,
+                .device = device(),
+                .is_default = handle_.native == nullptr,
+                .non_blocking = non_blocking_,
+                .is_foreign = is_raw() || is_borrowed()};
+    }
+    [[nodiscard]] bool capturing() const {
+        bool result = false;
+        check(driver().streams->is_capturing(handle_, result));
+        return result;
+    }
 
     /// Covers the work queued so far. Not for a raw stream.
     [[nodiscard]] ticket now() const noexcept { return issued_.load() + 1; }
@@ -66,6 +77,8 @@ public:
     // Not during a capture.
     // An empty stream is idle even while the default stream is busy, unless `and_default`.
     void synchronize(bool and_default = false);
+    /// Quicker, but kernels' printf output may stay in the driver.
+    void await_all();
     [[nodiscard]] bool idle(bool and_default = false);
 
     /// The user has let go of the stream.

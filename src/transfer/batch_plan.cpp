@@ -47,12 +47,14 @@ struct outline {
         for (const batch_entry& entry : all) {
             const job work = entry.work();
             bytes += work.rows.bytes();
+            if (work.rows.bytes() < long_entry_bytes) ++short_entries;
             if (is_pinned_upload(work))
                 (work.rows.bytes() <= short_upload_bytes ? short_uploads : long_uploads) = true;
         }
     }
 
     std::size_t entries;
+    std::size_t short_entries = 0;
     std::size_t bytes = 0;
     bool short_uploads = false;
     bool long_uploads = false;
@@ -70,8 +72,8 @@ company company_over_bus(const job& work, const outline& batch, bool locked) {
     const std::size_t few = work.src.on_device() ? few_entries
                             : work.src.plain()   ? few_packed
                                                  : few_uploads;
-    return batch.entries <= few || work.rows.bytes() >= long_entry_bytes ? company::listed
-                                                                         : company::kernel;
+    return batch.short_entries <= few || work.rows.bytes() >= long_entry_bytes ? company::listed
+                                                                               : company::kernel;
 }
 
 company company_for(const job& work, const outline& batch, const batch_plan::terms& run) {

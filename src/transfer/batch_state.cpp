@@ -92,7 +92,10 @@ void batch_state::add(job work, call_site site) {
             *side = {.at = {side->at.address}, .bytes = side->bytes};
     }
     entries_.emplace_back(work, site);
-    if (!plans_.empty()) plans_.clear();
+    if (!plans_.empty()) {
+        last_used_ = nullptr;
+        plans_.clear();
+    }
     if (work.dst.at.address != work.src.at.address && work.rows.width == 0) return; // empty
     borrow(work.dst);
     borrow(work.src);
@@ -142,7 +145,12 @@ void batch_state::check_loans() const {
     }
 }
 
-const batch_state::prepared& batch_state::prepare(const batch_plan::terms& run) {
+const batch_state::prepared& batch_state::plan_for(const batch_plan::terms& run) {
+    const auto* const last = last_used_.load(std::memory_order_acquire);
+    return last != nullptr && last->first == run ? last->second : prepare(run);
+}
+
+[[gnu::noinline]] const batch_state::prepared& batch_state::prepare(const batch_plan::terms& run) {
     const std::scoped_lock held(mutex_);
     auto found = plans_.find(run);
     if (found == plans_.end()) {
@@ -153,6 +161,7 @@ const batch_state::prepared& batch_state::prepare(const batch_plan::terms& run) 
         }
         found = plans_.emplace(run, std::move(made)).first;
     }
+    last_used_.store(&*found, std::memory_order_release);
     return found->second;
 }
 
@@ -202,7 +211,7 @@ void batch_state::run(timeline* stream) {
                has_pinned_pair_ && host_keeps_up(bytes_) && order.may_wait(),
                std::ranges::any_of(operands_, is_locked)};
     }
-    const prepared& ready = prepare(run);
+    const prepared& ready = plan_for(run);
     if (order.capturing() && std::ranges::any_of(operands_, [&](const operand* o) {
             return o->on_device() && o->at.device != order.line().device();
         })) {
@@ -214,7 +223,7 @@ void batch_state::run(timeline* stream) {
 
     if (run.locked || ready.plan.packs_reachable_memory || !ready.plan.within_host.empty())
         order.drain();
-    copy_within_host(ready.plan);
+    if (!ready.plan.within_host.empty()) copy_within_host(ready.plan);
     if (ready.plan.reads_plain) order.await_host_functions();
     for (const batch_plan::round& part : ready.plan.rounds) run_round(ready, part, order);
     std::size_t together = bytes_;

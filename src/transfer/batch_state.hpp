@@ -35,6 +35,7 @@ private:
 
     void borrow(const operand& side);
     void check_loans() const;
+    const prepared& plan_for(const batch_plan::terms& run);
     const prepared& prepare(const batch_plan::terms& run);
     void run_round(const prepared& ready, const batch_plan::round& part, submission& order) const;
 
@@ -48,6 +49,7 @@ private:
 
     std::mutex mutex_;
     std::map<batch_plan::terms, prepared> plans_;
+    std::atomic<const decltype(plans_)::value_type*> last_used_ = nullptr; ///< Read with no lock.
 };
 
 } // namespace ferry::detail

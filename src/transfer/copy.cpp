@@ -37,7 +37,8 @@ route take(route way, const job& work, submission& order) {
     case route::staged:
         if (copy_staged(work, order)) return way;
         break;
-    case route::driver: break;
+    [[likely]] case route::driver:
+        break;
     }
     by_driver(work, order);
     return route::driver;
@@ -54,12 +55,13 @@ void carry_out(const job& work, submission& order, std::optional<route> forced) 
         (std::min(at.dst, at.src) == space::host || std::max(at.dst, at.src) == space::pinned);
     at.one_core = long_on_host && order.has_line() && usable_cores() == 1;
     const route taken = take(forced ? *forced : choose_route(at, work.rows), work, order);
+    if (taken != route::none && work.dst.on_device()) order.drain_unread();
     if (taken != route::none && work.must_complete()) order.drain();
     order.finish(name_of(work.kind), name_of(taken), work.rows.bytes());
 }
 
 /// Has the checker look at a download of `no_init` memory when it has arrived.
-void inspect_arrival(const job& work, timeline* stream) {
+[[gnu::cold, gnu::noinline]] void inspect_arrival(const job& work, timeline* stream) {
     const block* const source = work.src.owner;
     const bool downloads = work.dst.claimed <= space::pinned && work.src.claimed >= space::device;
     if (!downloads || source == nullptr || !source->began_uninitialised) return;
@@ -106,7 +108,8 @@ void run_copy(const job& work, timeline* stream) {
     announce_outcome(work, stream);
 }
 
-void run_announced(const job& work, timeline* stream, std::optional<route> forced) {
+[[gnu::noinline]] void run_announced(const job& work, timeline* stream,
+                                     std::optional<route> forced) {
     const std::array operands{&work.dst, &work.src};
     submission order(stream, operands);
     carry_out(work, order, forced);

@@ -7,7 +7,8 @@ namespace ferry::detail {
 
 void queue_by_driver(copy_kind kind, place dst, place src, const shape& rows, stream_handle s) {
     copy_ops& copies = *driver().copies;
-    if (rows.flat()) return check(copies.copy(kind, dst, src, rows.width, s));
+    if (rows.flat()) [[likely]]
+        return check(copies.copy(kind, dst, src, rows.width, s));
 
     const auto inner = rows.axes().last(1);
     for_each_offset(rows.axes().first(rows.rank - 1), [&](std::size_t to, std::size_t from) {

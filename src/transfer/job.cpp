@@ -23,7 +23,8 @@ std::string shape_text(const region& r) {
     return result;
 }
 
-[[noreturn]] void throw_mismatch(const job& work, const region& dst, const region& src) {
+[[noreturn, gnu::cold, gnu::noinline]] void throw_mismatch(const job& work, const region& dst,
+                                                           const region& src) {
     if (dst.rank == 1) {
         fail(errc::size_mismatch, "sizes differ: ", work.dst.name(the_destination), " holds ",
              shape_text(dst), " elements, ", work.src.name(the_source), ' ', shape_text(src),
@@ -50,18 +51,17 @@ job lower(copy_kind kind, const region& dst, const region& src) {
     for (int i = 0; i < dst.rank; ++i) {
         if (dst.extents[i] != src.extents[i]) throw_mismatch(work, dst, src);
     }
-    require_distinct(written);
-
-    if (written.flat() && read.flat() && dst.rank == 1) {
+    if (written.flat() && read.flat() && dst.rank == 1) [[likely]] {
         work.rows.width = written.width;
     } else {
+        require_distinct(written);
         for (int i = 0; i < dst.rank; ++i) {
             work.rows.push({dst.extents[i], dst.strides[i], src.strides[i]});
         }
         work.rows = simplified(work.rows);
     }
     const auto in_step = [](const axis& a) { return a.dst_stride == a.src_stride; };
-    if (dst.data == src.data && std::ranges::all_of(work.rows.axes(), in_step)) {
+    if (dst.data == src.data && std::ranges::all_of(work.rows.axes(), in_step)) [[unlikely]] {
         work.rows = shape(0);
     } else if (meet(work.dst.range(), work.src.range()) &&
                overlaps(work.dst.at.address, written, work.src.at.address, read)) {

@@ -4,7 +4,7 @@
 
 namespace ferry::detail {
 
-shape simplified(const shape& rows) noexcept {
+[[gnu::noinline]] shape simplified(const shape& rows) noexcept {
     shape result(rows.width);
     auto& axes = result.all_axes;
     std::size_t sorted = 0;

@@ -15,7 +15,7 @@ location locate(const std::byte* address) {
 }
 
 /// Whether a plain range that no driver has been asked about may really be a GPU's.
-bool is_suspect(const std::byte* address) {
+[[gnu::cold, gnu::noinline]] bool is_suspect(const std::byte* address) {
     return !host_can_read(address) && (driver_lost_to_fork() || gpu_backend_works(true));
 }
 
@@ -24,7 +24,8 @@ bool satisfies(space actual, space claimed) {
     return actual == claimed || (claimed == space::device && actual != space::host);
 }
 
-[[noreturn]] void throw_wrong_space(const operand& found, std::string_view role) {
+[[noreturn, gnu::cold, gnu::noinline]] void throw_wrong_space(const operand& found,
+                                                              std::string_view role) {
     if (found.plain()) {
         fail(errc::wrong_space, role, " looks like host memory but points into device ",
              found.at.device, ". Wrap it in as_device(pointer, n).");
@@ -39,7 +40,7 @@ bool satisfies(space actual, space claimed) {
 /// A plain range may run past `end` if that is only where the locked or lent part of it stops.
 void check_end(operand& found, const std::byte* end, bool of_a_part, std::string_view role) {
     if (end == nullptr || found.at.address + found.bytes <= end ||
-        !satisfies(found.at.where, found.claimed))
+        !satisfies(found.at.where, found.claimed)) [[likely]]
         return;
     if (!found.plain() || !of_a_part) {
         fail(errc::out_of_range, found.name(role), " runs ", found.at.address + found.bytes - end,
@@ -51,7 +52,7 @@ void check_end(operand& found, const std::byte* end, bool of_a_part, std::string
 
 } // namespace
 
-std::string operand::name(std::string_view role) const {
+[[gnu::cold, gnu::noinline]] std::string operand::name(std::string_view role) const {
     return name_span(owner != nullptr ? owner->label : std::string_view(), role, claimed);
 }
 
@@ -60,7 +61,8 @@ bool operand::reachable() const noexcept {
 }
 
 shape rows_of(const region& r) noexcept {
-    if (r.rank == 1 && r.strides[0] == r.element_size) return shape(r.extents[0] * r.element_size);
+    if (r.rank == 1 && r.strides[0] == r.element_size) [[likely]]
+        return shape(r.extents[0] * r.element_size);
     shape rows(r.element_size);
     for (int i = 0; i < r.rank; ++i) rows.push({r.extents[i], r.strides[i], r.strides[i]});
     return simplified(rows);
@@ -88,7 +90,7 @@ operand resolve(const region& r, const shape& rows, std::string_view role) {
     }
 
     block* const found = index::find(result.range());
-    if (bytes == 0) {
+    if (bytes == 0) [[unlikely]] {
         // Where one block ends and the next begins, an empty view could belong to either.
         const bool certain =
             found != nullptr && found->live() &&

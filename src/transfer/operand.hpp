@@ -38,6 +38,6 @@ struct operand {
 /// For plain memory, whose pages may have been locked or unlocked since.
 [[nodiscard]] operand resolve_again(const operand& old, std::string_view role);
 
-[[noreturn]] void throw_stale(const block* gone, std::string_view role);
+[[noreturn, gnu::cold, gnu::noinline]] void throw_stale(const block* gone, std::string_view role);
 
 } // namespace ferry::detail

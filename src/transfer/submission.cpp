@@ -12,7 +12,7 @@
 namespace ferry::detail {
 namespace {
 
-std::shared_ptr<native_event> timestamp(const timeline& line) {
+[[gnu::cold, gnu::noinline]] std::shared_ptr<native_event> timestamp(const timeline& line) {
     auto event = std::make_shared<native_event>(line.device(), true);
     event->record(line.handle());
     return event;
@@ -24,7 +24,8 @@ void await_work_on(const operand& side) {
     if (side.owner != nullptr) side.owner->uses.await(use_list::scope::since_last_wait);
     journal::note(span_awaited{side.owner});
     if (side.owner == nullptr || side.plain()) foreign_uses::await(side.range());
-    if (!index::has_lent()) return;
+    if (!index::has_lent()) [[likely]]
+        return;
     std::vector<moment> unfinished;
     index::for_each_lent(side.range(), [&](const block& part) {
         std::ranges::copy(part.uses.outstanding(use_list::scope::since_last_wait),
@@ -46,7 +47,7 @@ int device_for(std::span<const operand* const> operands, int preferred) {
     return device == current_device ? preferred : device;
 }
 
-void rule_out_earlier_fault(timeline& line) {
+[[gnu::cold, gnu::noinline]] void rule_out_earlier_fault(timeline& line) {
     try {
         line.synchronize();
     } catch (const error& earlier) {
@@ -73,31 +74,40 @@ void submission::choose_line() {
         return;
     }
 
+    const int device = device_for(operands_, line_->device());
     capturing_ = line_->capturing();
-    if (capturing_ && line_->handle().native == nullptr) {
-        refuse_capture("work on the default stream",
-                       "Pass a stream, or capture on one that is non_blocking.");
-    }
-    if (capturing_ && std::ranges::any_of(operands_, &operand::plain)) {
-        refuse_capture("plain host memory", "Use a pinned_span, or pin() the memory.");
-    }
-    if (const int device = device_for(operands_, line_->device()); device != line_->device()) {
-        if (capturing_) refuse_capture("memory on another device", "Use a stream on its device.");
+    if (capturing_) [[unlikely]]
+        require_capturable(device);
+    if (device != line_->device()) [[unlikely]] {
         detour_ = create_stream({.device = device, .non_blocking = true});
         line_ = detour_.get();
     }
 }
 
+[[gnu::cold, gnu::noinline]] void submission::require_capturable(int device) const {
+    if (line_->handle().native == nullptr) {
+        refuse_capture("work on the default stream",
+                       "Pass a stream, or capture on one that is non_blocking.");
+    }
+    if (std::ranges::any_of(operands_, &operand::plain)) {
+        refuse_capture("plain host memory", "Use a pinned_span, or pin() the memory.");
+    }
+    if (device != line_->device())
+        refuse_capture("memory on another device", "Use a stream on its device.");
+}
+
 void submission::order() {
     const settings& asked = current_settings();
     if (asked.sync && !capturing_) rule_out_earlier_fault(stream_ != nullptr ? *stream_ : *line_);
-    if (detour_) detour_->order_after(*stream_, stream_->mark());
+    if (detour_) [[unlikely]]
+        detour_->order_after(*stream_, stream_->mark());
     for (const operand* o : operands_) {
         if (stream_ == nullptr) {
             if (o->reachable()) await_work_on(*o);
         } else if (o->owner != nullptr && o->owner->where() != space::host) {
             o->owner->uses.order_birth_before(*line_);
-            if (capturing_) share_with_graph(*o->owner, *line_);
+            if (capturing_) [[unlikely]]
+                share_with_graph(*o->owner, *line_);
         }
     }
     if (stream_ == nullptr) journal::note(stream_awaited{line_->facts()});
@@ -108,7 +118,7 @@ submission::~submission() {
     if (!finished_) abandon();
 }
 
-void submission::abandon() noexcept {
+[[gnu::cold, gnu::noinline]] void submission::abandon() noexcept {
     if (!std::exchange(queued_, false) || capturing_) return;
     if (!quietly([&] { line_->synchronize(); })) quietly([&] { quiesce(line_->device()); });
 }
@@ -122,6 +132,12 @@ bool submission::may_wait() {
 void submission::drain() {
     if (drained_) return;
     line_->synchronize(lacks_default_order());
+    drained_ = true;
+}
+
+void submission::drain_unread() {
+    if (stream_ != nullptr || drained_) return;
+    line_->await_all();
     drained_ = true;
 }
 

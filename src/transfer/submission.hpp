@@ -29,6 +29,9 @@ public:
 
     /// Blocks until all that comes before this point is done, so that the host can go on alone.
     void drain();
+    /// With no stream, drains sooner than `finish` would. Only after work whose result stays on the
+    /// device: a program that reads one expects its kernels' printf output, as after cudaMemcpy.
+    void drain_unread();
     /// Must come before the host reads plain memory that a host function might still write.
     void await_host_functions();
 
@@ -68,6 +71,7 @@ private:
     }
 
     void choose_line();
+    void require_capturable(int device) const;
     void order();
     void note_uses();
     void abandon() noexcept;

@@ -117,6 +117,18 @@ TEST_CASE("what cannot be captured throws, and the capture stays valid") {
     CHECK(all_equal(contents(d), 6));
 }
 
+TEST_CASE("a raw stream that ferry has seen before can capture") {
+    const ferry::stream s;
+    const ferry::device_span<int> d(4, 7);
+    ferry::pinned_span<int> p(4);
+    ferry::copy(p, d, s.native());
+    p[0] = 0;
+    const graph g(s, [&] { ferry::copy(p, d, s.native()); });
+    CHECK(p[0] == 0);
+    g.replay();
+    CHECK(p[0] == 7);
+}
+
 TEST_CASE("spans are made and freed during a capture, on this thread and another") {
     const ferry::stream s;
     ferry::device_span<int> d(4, s);

@@ -106,6 +106,57 @@ TEST_CASE("a small upload does not wait for a kernel on its stream") {
     CHECK_FALSE(s.done());
 }
 
+TEST_CASE("an upload with no stream has arrived on return, after short work and after long") {
+    ferry::device_span<char> ballast(512 * MiB, ferry::no_init);
+    std::atomic<int> late = 0;
+    const auto upload_and_look = [&] {
+        const raw_stream other;
+        ferry::device_span<int> d(1);
+        ferry::pinned_span<int> seen(1);
+        for (int round = 1; round <= 300; ++round) {
+            cudaMemsetAsync(ballast.data(), 0, ballast.size() >> round % 12, nullptr);
+            ferry::copy(d, std::span(&round, 1));
+            cudaMemcpyAsync(seen.data(), d.data(), sizeof(int), cudaMemcpyDefault, other.handle);
+            cudaStreamSynchronize(other.handle);
+            if (seen[0] != round) ++late;
+        }
+    };
+    upload_and_look();
+    CHECK(late == 0);
+    {
+        const std::jthread second(upload_and_look);
+        upload_and_look();
+    }
+    CHECK(late == 0);
+}
+
+TEST_CASE("an upload with no stream reports the fault of a kernel before it") {
+    if (!in_own_process()) return;
+    const ferry::stream s;
+    const std::array value{1};
+    ferry::device_span<int> d(1);
+    ferry::copy(d, value);
+    launch_poke(ferry::device_view<int>(nullptr, 1), 0, s);
+    CHECK_REFUSED(device_fault, "illegal", ferry::copy(d, value));
+}
+
+TEST_CASE("a download with no stream prints what kernels have written, as cudaMemcpy does") {
+    if (const auto child = rerun()) {
+        CHECK_SAYS(child->output, "from a kernel, then the host");
+        return;
+    }
+    const ferry::stream s;
+    ferry::device_span<int> d(1);
+    ferry::pinned_span<int> p(1);
+    ferry::copy(p, d);
+    const auto flag = p.view();
+    launch_greeting(s);
+    launch_poke(flag, 0, s);
+    while (std::atomic_ref(flag[0]) == 0) {} // a wait that tells the driver nothing
+    ferry::copy(p, d);
+    std::puts(", then the host");
+}
+
 TEST_CASE("memory from cudaMalloc and its kin is checked and copied") {
     void* device = nullptr;
     void* pinned = nullptr;

@@ -129,6 +129,15 @@ TEST_CASE("a batch runs again, and is destroyed, while an earlier run is in flig
     CHECK(all_equal(contents(d), 2));
 }
 
+TEST_CASE("an entry that is added after a run is part of the next") {
+    const auto source = ferry::to_device({1, 2});
+    ferry::device_span<int> d(2);
+    ferry::batch b;
+    ferry::copy(b.add(d.first(1), source.first(1)));
+    ferry::copy(b.add(d.last(1), source.last(1)));
+    CHECK(contents(d) == counting(2));
+}
+
 TEST_CASE("a later run allocates nothing, and small plain sources go as one transfer") {
     if (!in_own_process()) return;
     faults::install();

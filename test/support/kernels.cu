@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <cstdio>
 #include <memory>
 #include <thread>
 
@@ -37,6 +38,10 @@ struct poke {
     ferry::device_view<int> values;
     std::size_t index;
     FERRY_HOST_DEVICE void operator()(std::size_t /*i*/) const { values[index] = 1; }
+};
+
+struct greet {
+    FERRY_HOST_DEVICE void operator()(std::size_t /*i*/) const { (void)printf("from a kernel"); }
 };
 
 #ifdef __CUDACC__
@@ -83,6 +88,8 @@ void launch_number(ferry::device_grid_view<int, 2> grid, const ferry::stream& s)
 void launch_poke(ferry::device_view<int> values, std::size_t index, const ferry::stream& s) {
     launch(1, s, poke{values, index});
 }
+
+void launch_greeting(const ferry::stream& s) { launch(1, s, greet{}); }
 
 ferry::device_span<int> make_in_included_file(int n, int value) { return {n, value}; }
 

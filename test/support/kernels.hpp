@@ -10,6 +10,8 @@ void launch_copy(ferry::device_view<int> dst, ferry::device_view<const int> src,
 void launch_number(ferry::device_grid_view<int, 2> grid, const ferry::stream& s);
 /// Writes element `index`, unchecked but for a checked build.
 void launch_poke(ferry::device_view<int> values, std::size_t index, const ferry::stream& s);
+/// Prints "from a kernel" with printf.
+void launch_greeting(const ferry::stream& s);
 
 /// Made in a file that includes ferry, for one that imports it.
 ferry::device_span<int> make_in_included_file(int n, int value);

@@ -22,7 +22,7 @@ status load_api() noexcept;
 status find_kernel(const void* symbol, CUfunction& out) noexcept;
 
 status locate(const void* address, location& out) noexcept;
-status failure(CUresult result, const char* call) noexcept;
+[[gnu::cold]] status failure(CUresult result, const char* call) noexcept;
 
 inline status translate(CUresult result, const char* call) noexcept {
     return result == CUDA_SUCCESS ? status{} : failure(result, call);

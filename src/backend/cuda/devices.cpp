@@ -7,9 +7,6 @@ namespace ferry::detail {
 namespace gpu {
 namespace {
 
-// Never freed: global spans are destroyed after everything else.
-constinit std::span<device_state> devices;
-
 int attribute(CUdevice_attribute which, int device) noexcept {
     int value = 0;
     (void)api.cuDeviceGetAttribute(&value, which, device);
@@ -28,6 +25,9 @@ status find_extensions([[maybe_unused]] int device, [[maybe_unused]] device_stat
         attribute(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, device) != 0;
     state.has_rdma_mappings =
         attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, device) != 0;
+    void* page = nullptr;
+    FERRY_TRY(FERRY_CU(cuMemHostAlloc, &page, sizeof(beacon), CU_MEMHOSTALLOC_DEVICEMAP));
+    state.signals = new (page) beacon;
     if (attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, device) == 0) return {};
     CUmemPoolProps properties{};
     properties.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
@@ -66,46 +66,31 @@ status set_up(int device, device_state& state) noexcept {
 
 } // namespace
 
-device_scope::device_scope(int device) noexcept
-    : state_(&devices[static_cast<std::size_t>(device)]) {
-    // As a rule the context is current, and its id shows in one call that it is also alive.
-    unsigned long long id = 0;
-    const bool current = state_->ready.load(std::memory_order_acquire) &&
-                         api.cuCtxGetId(nullptr, &id) == CUDA_SUCCESS && id == state_->context_id;
-    if (!current) entered_ = enter(device);
-}
-
 status device_scope::enter(int device) noexcept {
-    if (!state_->ready.load(std::memory_order_acquire)) {
-        FERRY_TRY(set_up(device, *state_));
+    device_state& state = state_of(device);
+    if (!state.ready.load(std::memory_order_acquire)) {
+        FERRY_TRY(set_up(device, state));
     }
     CUcontext current = nullptr;
     FERRY_TRY(FERRY_CU(cuCtxGetCurrent, &current));
 
     // A reset destroys every stream, event and allocation, and using one then crashes.
     unsigned long long id = 0;
-    const CUresult asked = api.cuCtxGetId(state_->context, &id);
+    const CUresult asked = api.cuCtxGetId(state.context, &id);
     if (asked == CUDA_ERROR_CONTEXT_IS_DESTROYED ||
-        (asked == CUDA_SUCCESS && id != state_->context_id)) {
+        (asked == CUDA_SUCCESS && id != state.context_id)) {
         return {outcome::failed, "using the device",
                 "cudaDeviceReset destroyed ferry's streams and memory on it. Remove the reset, or "
                 "make it the program's last use of the device"};
     }
     FERRY_TRY(translate(asked, "cuCtxGetId"));
 
-    if (current == state_->context) return {};
+    if (current == state.context) return {};
     // A thread with no context is on device 0 already, and any runtime call would do the same.
-    if (current == nullptr && device == 0) return FERRY_CU(cuCtxSetCurrent, state_->context);
-    FERRY_TRY(FERRY_CU(cuCtxPushCurrent, state_->context));
+    if (current == nullptr && device == 0) return FERRY_CU(cuCtxSetCurrent, state.context);
+    FERRY_TRY(FERRY_CU(cuCtxPushCurrent, state.context));
     pushed_ = true;
     return {};
-}
-
-bool is_alive(int device) noexcept {
-    const device_state& state = devices[static_cast<std::size_t>(device)];
-    unsigned long long id = 0;
-    return state.ready.load(std::memory_order_acquire) &&
-           api.cuCtxGetId(state.context, &id) == CUDA_SUCCESS && id == state.context_id;
 }
 
 status device_of(CUcontext context, int& device) noexcept {

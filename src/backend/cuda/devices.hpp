@@ -5,8 +5,16 @@
 
 #include <array>
 #include <atomic>
+#include <thread>
 
 namespace ferry::detail::gpu {
+
+/// Pinned memory, through which a stream tells the host how far it is.
+struct beacon {
+    std::atomic<std::uint32_t> shown = 0; ///< Written by streams.
+    alignas(cache_line_bytes) std::atomic<std::uint32_t> last_queued = 0;
+    std::atomic<std::thread::id> last_waiter{std::thread::id()};
+};
 
 /// What ferry keeps for a device from its first use on.
 struct device_state {
@@ -14,18 +22,33 @@ struct device_state {
     CUcontext context = nullptr; ///< The primary context, which the runtime API uses too.
     unsigned long long context_id = 0;
     CUmemoryPool pool = nullptr; ///< ferry's own; null if the device has no pools.
+    beacon* signals = nullptr;
     std::size_t max_pitch = 0;
     bool shares_managed = true; ///< The host may touch managed memory while a kernel runs.
     bool shares_locked = true;  ///< Locked pages have the same address on the device.
     bool has_virtual_memory = false;
     bool has_rdma_mappings = false;
     std::array<CUfunction, kernel_count> kernels = {};
+
+    /// Whether it has been set up and not reset since, so that its handles are valid.
+    [[nodiscard]] bool is_alive(bool and_current = false) const noexcept {
+        unsigned long long id = 0;
+        return ready.load(std::memory_order_acquire) &&
+               api.cuCtxGetId(and_current ? nullptr : context, &id) == CUDA_SUCCESS &&
+               id == context_id;
+    }
 };
+
+/// Never freed: global spans are destroyed after everything else.
+constinit inline std::span<device_state> devices;
+inline device_state& state_of(int device) noexcept {
+    return devices[static_cast<std::size_t>(device)];
+}
 
 /// Makes a device's context current for a scope, and sets the device up on first use.
 class device_scope {
 public:
-    explicit device_scope(int device) noexcept;
+    explicit device_scope(int device) noexcept : entered_(enter(device)) {}
     device_scope(const device_scope&) = delete;
     device_scope& operator=(const device_scope&) = delete;
     ~device_scope() {
@@ -33,12 +56,10 @@ public:
     }
 
     [[nodiscard]] status entered() const noexcept { return entered_; }
-    [[nodiscard]] const device_state& state() const noexcept { return *state_; }
 
 private:
-    status enter(int device) noexcept;
+    [[gnu::cold]] status enter(int device) noexcept;
 
-    device_state* state_;
     bool pushed_ = false;
     status entered_;
 };
@@ -57,13 +78,19 @@ private:
 
 /// Runs a call that a capture may record.
 template <class Call> status on_device(int device, const Call& call) noexcept {
+    const device_state& state = state_of(device);
+    const auto run = [&]() -> status {
+        if constexpr (std::is_invocable_v<Call, const device_state&>) {
+            return call(state);
+        } else {
+            return call();
+        }
+    };
+    if (state.is_alive(true)) [[likely]]
+        return run();
     const device_scope scope(device);
     FERRY_TRY(scope.entered());
-    if constexpr (std::is_invocable_v<Call, const device_state&>) {
-        return call(scope.state());
-    } else {
-        return call();
-    }
+    return run();
 }
 
 /// Runs a call that has nothing to do with any capture in progress.
@@ -71,9 +98,6 @@ template <class Call> status beside_capture(int device, const Call& call) noexce
     const relaxed_capture relaxed;
     return on_device(device, call);
 }
-
-/// Whether the device has been set up and not reset since, so that its handles are valid.
-bool is_alive(int device) noexcept;
 
 /// The device that a context belongs to.
 status device_of(CUcontext context, int& device) noexcept;

@@ -1,5 +1,7 @@
 #include "backend/cuda/devices.hpp"
 
+#include <chrono>
+
 namespace ferry::detail::gpu {
 namespace {
 
@@ -98,6 +100,17 @@ public:
         });
     }
 
+    std::uint64_t id_of(void* handle) noexcept override {
+        auto* const s = static_cast<CUstream>(handle);
+        CUstreamCaptureStatus state = CU_STREAM_CAPTURE_STATUS_NONE;
+        unsigned long long id = 0;
+        // Asking for the id of a capturing stream would invalidate the capture.
+        const bool known =
+            s != CU_STREAM_LEGACY && api.cuStreamIsCapturing(s, &state) == CUDA_SUCCESS &&
+            state == CU_STREAM_CAPTURE_STATUS_NONE && api.cuStreamGetId(s, &id) == CUDA_SUCCESS;
+        return known ? id + 1 : 0;
+    }
+
     status identify(void* handle, identity& out) noexcept override {
         auto* const s = static_cast<CUstream>(handle);
         out = {.handle = {handle, 0}, .per_thread = s == CU_STREAM_PER_THREAD};
@@ -114,13 +127,11 @@ public:
         }
         bool capturing = false;
         FERRY_TRY(is_capturing(out.handle, capturing));
-        if (capturing) return {}; // asking for its id would invalidate the capture
+        if (capturing) return {};
         return on_device(out.handle.device, [&] {
             unsigned flags = 0;
-            unsigned long long id = 0;
             FERRY_TRY(FERRY_CU(cuStreamGetFlags, s, &flags));
-            FERRY_TRY(FERRY_CU(cuStreamGetId, s, &id));
-            out.id = id + 1;
+            out.id = id_of(handle);
             out.non_blocking = (flags & CU_STREAM_NON_BLOCKING) != 0;
             return status{};
         });
@@ -136,11 +147,34 @@ public:
         };
         // Every pooled allocation asks. Only the default streams depend on the current context.
         const bool names_itself = s.native != nullptr && native(s) != CU_STREAM_PER_THREAD;
-        if (names_itself && is_alive(s.device) && ask().ok()) return {};
+        if (names_itself && state_of(s.device).is_alive() && ask().ok()) return {};
         return on_device(s.device, ask);
     }
 
 #ifndef FERRY_BACKEND_HIP
+    /// The host sees a word that the stream writes up to 1 us before cuStreamSynchronize returns.
+    /// The word never comes after a fault, and another stream may overwrite it, so the watch is
+    /// short.
+    status await_stream(stream_handle s) noexcept override {
+        using clock = std::chrono::steady_clock;
+        constexpr std::chrono::microseconds patience{30};
+        bool seen = false;
+        (void)on_device(s.device, [&](const device_state& state) {
+            beacon& signals = *state.signals;
+            // Where threads take turns at the driver's lock, one more call costs more than it
+            // saves.
+            const std::thread::id me = std::this_thread::get_id();
+            if (signals.last_waiter.exchange(me) != me) return status{};
+            const std::uint32_t mine = ++signals.last_queued;
+            FERRY_TRY(
+                FERRY_CU(cuStreamWriteValue32, native(s), address_of(&signals.shown), mine, 0));
+            for (const auto end = clock::now() + patience; !seen && clock::now() < end;)
+                seen = signals.shown == mine;
+            return status{};
+        });
+        return seen ? status{} : synchronize_stream(s);
+    }
+
     status capture_id(stream_handle s, std::uint64_t& id) noexcept override {
         return on_device(s.device, [&] {
             CUstreamCaptureStatus state = CU_STREAM_CAPTURE_STATUS_NONE;
