@@ -55,9 +55,10 @@ timing repeated(std::span<lane> lanes, const step& ours, const step& theirs) {
     });
 }
 
-/// The driver's batch is faster when it may read its sources out of the stream's order.
+/// To keep the stream's order, the driver's batch asks whether the stream is idle. The answer takes
+/// longer once a kernel has run on another stream.
 void short_batch(results& out, lane& l) {
-    constexpr std::size_t entries = 4;
+    constexpr std::size_t entries = 2;
     constexpr std::size_t each = 40;
     ferry::batch b;
     copy_list list;
@@ -71,9 +72,15 @@ void short_batch(results& out, lane& l) {
         return compare(queued(1, l.raw, [&] { ferry::copy(b, l.s); }),
                        queued(1, l.raw, [&] { cuda(by_driver_batch(list, l.raw, order)); }), 0.1);
     };
-    out.time("a batch of 4 pinned uploads", beside(cudaMemcpySrcAccessOrderAny));
-    out.time("a batch of 4 pinned uploads, beside one in stream order",
-             beside(cudaMemcpySrcAccessOrderStream));
+    const auto explain = [&](const std::string& name) {
+        out.time(name, beside(cudaMemcpySrcAccessOrderAny));
+        out.time(name + ", beside one in order", beside(cudaMemcpySrcAccessOrderStream));
+    };
+    device_bytes large(32 * MiB, ferry::no_init); // so that a kernel fills it
+    cuda(cudaDeviceSynchronize());
+    explain("2 pinned uploads");
+    ferry::fill(large, std::byte{1});
+    explain("2 pinned uploads after a kernel");
 }
 
 } // namespace

@@ -22,12 +22,12 @@ constexpr std::size_t warp_row_bytes = 512;
 constexpr std::size_t few_entries = 10;
 constexpr std::size_t few_uploads = 6;
 constexpr std::size_t few_packed = 4;
-/// An upload of up to this size takes another engine, and a list that needs both loses 5 us.
+/// An upload of up to this size takes another engine, and a list that needs both loses up to 5 us.
 constexpr std::size_t short_upload_bytes = 24 * KiB;
-/// Up to here that is more than a kernel loses on the bus.
-constexpr std::size_t most_mixed_bytes = MiB;
 /// The driver reads so little pageable memory sooner than ferry can pack it.
 constexpr std::size_t most_unpacked_bytes = 64 * KiB;
+/// So few entries leave threads nothing to share, and are not packed at any size.
+constexpr std::size_t few_unpacked = 3;
 constexpr std::size_t long_entry_bytes = 256 * KiB;
 /// What a host thread takes at a time.
 constexpr std::size_t host_tile_bytes = 128 * KiB;
@@ -37,10 +37,6 @@ constexpr std::size_t word_bytes = 16;
 
 using company = batch_plan::company;
 
-bool is_pinned_upload(const job& work) {
-    return work.src.claimed == space::pinned && work.dst.on_device();
-}
-
 /// What an entry's company depends on, of the batch as a whole.
 struct outline {
     explicit outline(const batch_entries& all) : entries(all.size()) {
@@ -48,32 +44,29 @@ struct outline {
             const job work = entry.work();
             bytes += work.rows.bytes();
             if (work.rows.bytes() < long_entry_bytes) ++short_entries;
-            if (is_pinned_upload(work))
-                (work.rows.bytes() <= short_upload_bytes ? short_uploads : long_uploads) = true;
         }
     }
 
     std::size_t entries;
     std::size_t short_entries = 0;
     std::size_t bytes = 0;
-    bool short_uploads = false;
-    bool long_uploads = false;
 };
 
 /// For a flat entry that the copy engines could take in a list.
 company company_over_bus(const job& work, const outline& batch, bool locked) {
-    if (work.src.pageable() && !locked && batch.entries <= few_entries &&
-        batch.bytes <= most_unpacked_bytes)
-        return company::listed_unpacked;
-    if (batch.short_uploads && batch.long_uploads && is_pinned_upload(work)) {
-        if (batch.entries == 2) return company::alone;
-        if (batch.bytes <= most_mixed_bytes) return company::kernel;
-    }
-    const std::size_t few = work.src.on_device() ? few_entries
+    const std::size_t bytes = work.rows.bytes();
+    const bool little = batch.entries <= few_entries && batch.bytes <= most_unpacked_bytes;
+    if (work.src.pageable() && !locked && (little || batch.entries <= few_unpacked))
+        return bytes <= most_unpacked_bytes ? company::listed_unpacked : company::alone;
+    // Short downloads hide behind long ones in a list, but not in a kernel after it.
+    const std::size_t few_downloads =
+        batch.bytes < long_entry_bytes ? few_entries : 2 * few_entries;
+    const std::size_t few = work.src.on_device() ? few_downloads
                             : work.src.plain()   ? few_packed
                                                  : few_uploads;
-    return batch.short_entries <= few || work.rows.bytes() >= long_entry_bytes ? company::listed
-                                                                               : company::kernel;
+    if (batch.short_entries > few && bytes < long_entry_bytes) return company::kernel;
+    return work.dst.on_device() && bytes <= short_upload_bytes ? company::listed_apart
+                                                               : company::listed;
 }
 
 company company_for(const job& work, const outline& batch, const batch_plan::terms& run) {
@@ -123,8 +116,6 @@ batch_plan::batch_plan(const batch_entries& entries, const terms& run) {
             add_row(work, work.dst.at.address + to, work.src.at.address + from, with);
         });
     }
-    // A short upload hides behind a long one, but not before it.
-    std::ranges::sort(alone, std::greater{}, [](const job& work) { return work.rows.bytes(); });
 }
 
 void batch_plan::add_within_host(const job& work) {
@@ -161,6 +152,7 @@ void batch_plan::add_row(const job& work, std::byte* dst, std::byte* src, compan
         (whole.dst_in_scratch ? current.unpacks : current.packs)
             .push_back({whole.dst_in_scratch ? dst : src, offset, bytes});
     }
+    if (with == company::listed_apart) return current.short_uploads.push_back(whole);
     if (with != company::kernel) return current.listed.push_back(whole);
     for (std::size_t done = 0; done < bytes; done += max_piece_bytes) {
         piece& part = pieces.emplace_back(whole);

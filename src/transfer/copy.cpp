@@ -55,7 +55,9 @@ void carry_out(const job& work, submission& order, std::optional<route> forced) 
         (std::min(at.dst, at.src) == space::host || std::max(at.dst, at.src) == space::pinned);
     at.one_core = long_on_host && order.has_line() && usable_cores() == 1;
     const route taken = take(forced ? *forced : choose_route(at, work.rows), work, order);
-    if (taken != route::none && work.dst.on_device()) order.drain_unread();
+    // Behind a read of pinned memory that wait is slower at some addresses.
+    const bool reads_pinned = at.src == space::pinned || taken == route::packed;
+    if (taken != route::none && work.dst.on_device() && !reads_pinned) order.drain_unread();
     if (taken != route::none && work.must_complete()) order.drain();
     order.finish(name_of(work.kind), name_of(taken), work.rows.bytes());
 }

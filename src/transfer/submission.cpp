@@ -143,7 +143,7 @@ void submission::drain_unread() {
 
 owned_block submission::take_scratch(std::size_t bytes, bool for_upload) {
     // Learning that the stream is idle frees the last upload's block, and costs less than an event.
-    if (for_upload) (void)line_->idle();
+    if (for_upload && stream_ != nullptr) (void)line_->idle();
     return try_allocate_scratch(space::pinned, line_->device(), bytes);
 }
 

@@ -103,6 +103,9 @@ TEST_CASE("a small upload does not wait for a kernel on its stream") {
     const hold held(s);
     ferry::copy(d.first(100), std::span(values).first(100), s);
     ferry::copy(d, values, s);
+    ferry::batch parts;
+    parts.add(d.first(100), std::span(values).first(100));
+    ferry::copy(parts.add(d.subspan(100), std::span(values).subspan(100)), s);
     CHECK_FALSE(s.done());
 }
 
@@ -152,7 +155,8 @@ TEST_CASE("a download with no stream prints what kernels have written, as cudaMe
     const auto flag = p.view();
     launch_greeting(s);
     launch_poke(flag, 0, s);
-    while (std::atomic_ref(flag[0]) == 0) {} // a wait that tells the driver nothing
+    while (std::atomic_ref(flag[0]) == 0) {
+    } // a wait that tells the driver nothing
     ferry::copy(p, d);
     std::puts(", then the host");
 }
