@@ -70,7 +70,7 @@ bool is_out_of_reach(const block& memory) noexcept {
 }
 
 std::vector<moment> all_uses(block& memory) {
-    std::vector<moment> uses = memory.uses.outstanding(use_list::scope::for_life);
+    std::vector<moment> uses = memory.uses.outstanding(use_scope::for_life);
     if (memory.home)
         uses.push_back({memory.home->line().shared_from_this(), memory.home->line().now()});
     return uses;
@@ -87,7 +87,7 @@ void retire_own(block_ptr& memory) {
         current_settings().check && !memory->recycled && !driver_lost_to_fork();
     if (!memory->recycled && !pooled && !quarantined) {
         // Freeing waits for the block's own device. This covers the other devices.
-        return memory->uses.await(use_list::scope::for_life);
+        return memory->uses.await(use_scope::for_life);
     }
     const bool busy = seal_for_anyone(*memory);
     if (quarantined) return quarantine::admit(std::move(memory));
@@ -95,10 +95,10 @@ void retire_own(block_ptr& memory) {
         shared_cache& cache = shared_cache::of(memory->where(), memory->device());
         return cache.give(std::move(memory), busy);
     }
-    if (memory->where() == space::host) return memory->uses.await(use_list::scope::for_life);
+    if (memory->where() == space::host) return memory->uses.await(use_scope::for_life);
     // Too large for a cache. Freeing waits for the device, which this destructor must not.
     hand_to_janitor(
-        [large = memory.release()] { block_ptr(large)->uses.await(use_list::scope::for_life); });
+        [large = memory.release()] { block_ptr(large)->uses.await(use_scope::for_life); });
 }
 
 void retire(block_ptr memory) noexcept {

@@ -1,5 +1,6 @@
 #include "memory/foreign_uses.hpp"
 
+#include "memory/uses.hpp"
 #include "runtime/driver.hpp"
 
 #include <algorithm>
@@ -9,23 +10,16 @@ namespace {
 
 /// A stream's further ranges widen its last, so a call may wait for more than it must.
 constexpr std::size_t most_ranges_per_stream = 64;
-constexpr std::size_t first_sweep = 16;
 
-struct use {
+/// With no owner to outlive, a declaration here ends with the next wait.
+struct use : stream_use {
     std::span<const std::byte> range;
-    std::shared_ptr<timeline> line;
-    ticket queued;
-    bool declared;
-
-    [[nodiscard]] ticket until() const {
-        return declared ? std::max(queued, line->latest()) : queued;
-    }
 };
 
 struct ledger {
     std::mutex mutex;
     std::vector<use> uses;
-    std::size_t next_sweep = first_sweep;
+    std::size_t kept_by_sweep = 0;
 };
 
 constinit std::atomic<bool> ever_used = false;
@@ -40,19 +34,11 @@ void enter(std::span<const std::byte> range, timeline& line, ticket at, bool dec
         if (!meet(u.range, range) && ++ranges < most_ranges_per_stream) continue;
         u.range = hull(u.range, range);
         u.queued = std::max(u.queued, at);
-        u.declared = u.declared || declared;
+        u.open = u.declared = u.declared || declared;
         return;
     }
-    if (all.uses.size() >= all.next_sweep) {
-        std::vector<use> kept;
-        std::ranges::copy_if(all.uses, std::back_inserter(kept), [](const use& u) {
-            const bool lasts = u.declared && !u.line->closed();
-            return lasts || !u.line->poll(u.until());
-        });
-        all.uses = std::move(kept);
-        all.next_sweep = 2 * all.uses.size() + first_sweep;
-    }
-    all.uses.push_back({range, line.shared_from_this(), at, declared});
+    sweep(all.uses, all.kept_by_sweep);
+    all.uses.push_back({{line.shared_from_this(), at, declared, declared}, range});
 }
 
 } // namespace
@@ -74,15 +60,14 @@ void await(std::span<const std::byte> range) {
     std::unique_lock held(all.mutex);
     for (use& u : all.uses) {
         if (!meet(u.range, range)) continue;
-        u.queued = u.until();
+        u.close();
         u.declared = false;
         unfinished.push_back({u.line, u.queued});
     }
     held.unlock();
     come_after(unfinished, nullptr);
     held.lock();
-    std::erase_if(all.uses,
-                  [](const use& u) { return !u.declared && u.line->known_done(u.queued); });
+    std::erase_if(all.uses, [](const use& u) { return !u.busy(); });
 }
 
 } // namespace ferry::detail::foreign_uses

@@ -23,7 +23,7 @@ template <class Crowded> void discharge_while(const Crowded& crowded) {
         all.blocks.pop_front();
         all.bytes -= oldest->reserved;
         held.unlock();
-        oldest->uses.await(use_list::scope::for_life);
+        oldest->uses.await(use_scope::for_life);
     }
 }
 

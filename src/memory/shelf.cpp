@@ -23,7 +23,7 @@ void shelf::reap() {
 
 std::vector<moment> shelf::oldest_uses() const {
     if (parked_.empty()) return {};
-    return parked_.front()->uses.outstanding(use_list::scope::for_life);
+    return parked_.front()->uses.outstanding(use_scope::for_life);
 }
 
 block_ptr shelf::evict_ready() noexcept {

@@ -132,7 +132,7 @@ block_ptr supply_from_pool(timeline& line, std::size_t bytes) {
 void return_to_pool(block& memory, timeline& line) noexcept {
     quietly([&] {
         if (line.capturing()) return; // the free would become part of the graph
-        come_after(memory.uses.outstanding(use_list::scope::for_life), &line);
+        come_after(memory.uses.outstanding(use_scope::for_life), &line);
         index::remove(memory); // first, since the pool may hand the address out again at once
         check(driver().memory->pool_free(line.handle(), memory.base.address));
         memory.from = supplier::none;

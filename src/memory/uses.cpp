@@ -4,31 +4,32 @@
 
 namespace ferry::detail {
 
-ticket use_list::use::until(scope which) const {
-    const bool ongoing = open || (declared && which == scope::for_life);
+ticket stream_use::until(use_scope which) const {
+    const bool ongoing = open || (declared && which == use_scope::for_life);
     return ongoing ? std::max(queued, line->latest()) : queued;
+}
+
+bool stream_use::over() const {
+    return (!declared || line->closed()) && line->poll(until(use_scope::for_life));
+}
+
+void stream_use::close() {
+    queued = until(use_scope::since_last_wait);
+    open = false;
 }
 
 void use_list::clear() noexcept {
     uses_.clear();
     birth_.at = 0;
     captured_birth_.reset();
-    next_sweep_ = first_sweep;
+    kept_by_sweep_ = 0;
     busy_ = false;
 }
 
 use_list::use& use_list::entry_for(timeline& line) {
     const auto found = std::ranges::find(uses_, &line, [](const use& u) { return u.line.get(); });
     if (found != uses_.end()) return *found;
-    if (uses_.size() >= next_sweep_) {
-        std::vector<use> kept;
-        std::ranges::copy_if(uses_, std::back_inserter(kept), [](const use& u) {
-            if (u.declared && !u.line->closed()) return true;
-            return !u.line->poll(u.until(scope::for_life));
-        });
-        uses_ = std::move(kept);
-        next_sweep_ = 2 * uses_.size() + first_sweep;
-    }
+    sweep(uses_, kept_by_sweep_);
     return uses_.emplace_back(use{line.shared_from_this()});
 }
 
@@ -68,7 +69,7 @@ void use_list::born_now(timeline& line) {
     }
 }
 
-std::vector<moment> use_list::outstanding(scope which) const {
+std::vector<moment> use_list::outstanding(use_scope which) const {
     std::vector<moment> result;
     const auto add = [&](const std::shared_ptr<timeline>& line, ticket at) {
         if (at != 0 && !line->known_done(at)) result.push_back({line, at});
@@ -79,7 +80,7 @@ std::vector<moment> use_list::outstanding(scope which) const {
     return result;
 }
 
-void use_list::await_each(scope which) {
+void use_list::await_each(use_scope which) {
     come_after(outstanding(which), nullptr);
     const std::scoped_lock held(mutex_);
     // Another thread may have queued more meanwhile.
@@ -88,12 +89,9 @@ void use_list::await_each(scope which) {
 
 void use_list::await_and_close() {
     std::unique_lock held(mutex_);
-    for (use& u : uses_) {
-        u.queued = u.until(scope::since_last_wait);
-        u.open = false;
-    }
+    for (use& u : uses_) u.close();
     held.unlock();
-    await(scope::since_last_wait);
+    await(use_scope::since_last_wait);
     held.lock();
     std::erase_if(uses_, [](const use& u) { return !u.declared && !u.busy(); });
 }
@@ -103,7 +101,7 @@ bool use_list::seal_each(const timeline* ordered, bool anchor) {
     birth_.at = 0;
     std::erase_if(uses_, [&](const use& u) { return u.line.get() == ordered; });
     for (use& u : uses_) {
-        u.queued = u.until(scope::for_life);
+        u.queued = u.until(use_scope::for_life);
         if (anchor) u.line->anchor(u.queued);
         u.open = u.declared = false;
     }

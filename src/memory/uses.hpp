@@ -2,19 +2,45 @@
 
 #include "runtime/timeline.hpp"
 
+#include <algorithm>
 #include <vector>
 
 namespace ferry::detail {
 
+/// Which declarations count, beside the work that ferry queued.
+enum class use_scope : std::uint8_t {
+    since_last_wait, ///< Rules 3 and 6.
+    for_life,        ///< Rule 5.
+};
+
+/// One stream's work on some memory.
+struct stream_use {
+    std::shared_ptr<timeline> line;
+    ticket queued = 0;
+    bool open = false;     ///< Declared since the owner last waited.
+    bool declared = false; ///< Ever.
+
+    [[nodiscard]] ticket until(use_scope which) const;
+    [[nodiscard]] bool busy() const noexcept { return open || !line->known_done(queued); }
+    /// Whether it can be forgotten. It may ask the driver.
+    [[nodiscard]] bool over() const;
+    /// Fixes the open declaration at the work queued so far.
+    void close();
+};
+
+/// Forgets the uses that are over, each time that their number has doubled.
+template <class Use> void sweep(std::vector<Use>& uses, std::size_t& kept_last_time) {
+    constexpr std::size_t least = 8;
+    if (uses.size() < 2 * kept_last_time + least) return;
+    std::vector<Use> kept; // so that nothing is lost if asking throws
+    std::ranges::remove_copy_if(uses, std::back_inserter(kept), &Use::over);
+    uses = std::move(kept);
+    kept_last_time = uses.size();
+}
+
 /// What may still touch one block: an entry for each stream, and the block's birth.
 class use_list {
 public:
-    /// Which declarations count, beside the work that ferry queued.
-    enum class scope : std::uint8_t {
-        since_last_wait, ///< Rules 3 and 6.
-        for_life,        ///< Rule 5.
-    };
-
     /// Starts a new life. Only with no other thread near.
     void clear() noexcept;
 
@@ -43,10 +69,10 @@ public:
         if (!birth_.line->poll(birth_.at)) line.order_after(*birth_.line, birth_.at);
     }
 
-    [[nodiscard]] std::vector<moment> outstanding(scope which) const;
+    [[nodiscard]] std::vector<moment> outstanding(use_scope which) const;
     /// Blocks until the outstanding work is done. Declarations stay open.
-    void await(scope which) {
-        if (which == scope::for_life || std::atomic_ref(busy_).load(std::memory_order_acquire))
+    void await(use_scope which) {
+        if (which == use_scope::for_life || std::atomic_ref(busy_).load(std::memory_order_acquire))
             await_each(which);
     }
     /// An owner's wait, which ends the declarations made so far. Blocks.
@@ -66,30 +92,20 @@ public:
     [[nodiscard]] const bool* busy_flag() const noexcept { return &busy_; }
 
 private:
-    struct use {
-        std::shared_ptr<timeline> line;
-        ticket queued = 0;
-        bool open = false;     ///< Declared since the owner last waited.
-        bool declared = false; ///< Ever.
+    using use = stream_use;
 
-        [[nodiscard]] ticket until(scope which) const;
-        [[nodiscard]] bool busy() const noexcept { return open || !line->known_done(queued); }
-    };
-
-    void await_each(scope which);
+    void await_each(use_scope which);
     bool seal_each(const timeline* ordered, bool anchor);
     use& entry_for(timeline& line);
     void set_busy(bool value) noexcept {
         std::atomic_ref(busy_).store(value, std::memory_order_release);
     }
 
-    static constexpr std::size_t first_sweep = 8;
-
     mutable spin_lock mutex_;
     std::vector<use> uses_;
     moment birth_;
     std::unique_ptr<captured_point> captured_birth_;
-    std::size_t next_sweep_ = first_sweep;
+    std::size_t kept_by_sweep_ = 0;
     bool busy_ = false;
 };
 

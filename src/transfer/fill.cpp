@@ -67,7 +67,7 @@ void initialise(block& memory, std::size_t bytes, std::span<const std::byte> val
     if (bytes == 0 || (is_fresh(memory) && pattern.size() == 1 && pattern[0] == std::byte{0}))
         return;
     if (memory.where() == space::host || memory.where() == space::pinned) {
-        memory.uses.await(use_list::scope::for_life); // a user's allocator may be stream-ordered
+        memory.uses.await(use_scope::for_life); // a user's allocator may be stream-ordered
         return fill_on_host(memory.data, shape(bytes), pattern);
     }
 

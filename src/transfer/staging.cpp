@@ -64,6 +64,8 @@ shape in_host_order(const job& work) {
 /// Chunks take turns in the slots of a ring. Only the leader talks to the driver, whose lock would
 /// otherwise cost more than the copying. Everyone copies parts of chunks on the host.
 class pipeline {
+    using chunk_counts = std::array<std::atomic<std::size_t>, most_chunks_at_once>;
+
 public:
     pipeline(const job& work, const shape& rows, unsigned threads, place ring_start,
              stream_handle s)
@@ -167,8 +169,7 @@ private:
     alignas(cache_line_bytes) std::atomic<std::size_t> open_ = 0;
     std::atomic<std::size_t> next_part_ = 0;
     std::atomic<bool> over_ = false;
-    alignas(
-        cache_line_bytes) std::array<std::atomic<std::size_t>, most_chunks_at_once> parts_done_{};
+    alignas(cache_line_bytes) chunk_counts parts_done_{};
     std::atomic<unsigned> helpers_ = 0;
 };
 

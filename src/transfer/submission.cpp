@@ -21,14 +21,14 @@ namespace {
 /// Rule 3: all that ferry queued on the operand's memory, or that was declared on it, under
 /// whichever name.
 void await_work_on(const operand& side) {
-    if (side.owner != nullptr) side.owner->uses.await(use_list::scope::since_last_wait);
+    if (side.owner != nullptr) side.owner->uses.await(use_scope::since_last_wait);
     journal::note(span_awaited{side.owner});
     if (side.owner == nullptr || side.plain()) foreign_uses::await(side.range());
     if (!index::has_lent()) [[likely]]
         return;
     std::vector<moment> unfinished;
     index::for_each_lent(side.range(), [&](const block& part) {
-        std::ranges::copy(part.uses.outstanding(use_list::scope::since_last_wait),
+        std::ranges::copy(part.uses.outstanding(use_scope::since_last_wait),
                           std::back_inserter(unfinished));
         journal::note(span_awaited{&part});
     });

@@ -127,8 +127,7 @@ bool can_take(route way, const situation& at, const shape& rows) {
     switch (way) {
     case route::none: return false;
     case route::host: return host_only;
-    case route::driver:
-        return !at.partly_locked && (!host_only || (rows.flat() && at.dst != at.src));
+    case route::driver: return !at.partly_locked && (!host_only || rows.rank <= 1);
     case route::kernel: return !pageable && !at.two_devices;
     case route::packed: return pageable && !host_only && !at.partly_locked;
     case route::staged: return pageable && !host_only;
@@ -164,7 +163,9 @@ TEST_CASE("every route copies what a nested loop does, and nothing else") {
             CAPTURE(name_of(way));
             bytes expected = t.scramble(dst);
             nested_loop(&expected[dst.offset], dst.grid, &source[src.offset], src.grid);
-            run_announced(work, number % 3 == 0 ? nullptr : line_of(s), way);
+            // Between pageable ranges the driver is only ever chosen with a stream.
+            const bool needs_stream = way == driver && work.dst.pageable() && work.src.pageable();
+            run_announced(work, number % 3 == 0 && !needs_stream ? nullptr : line_of(s), way);
             REQUIRE(holds(dst, expected));
             ++taken[way];
         }
