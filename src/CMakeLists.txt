@@ -75,7 +75,8 @@ set_target_properties(ferry_core PROPERTIES
 ferry_warnings(ferry_core)
 
 # A small copy or allocation passes through many small functions, which inline each other within a
-# translation unit. A copy's unit is flattened into one function, so it holds only the way to the driver.
+# translation unit. `copy` inlines all of its unit that is not marked noinline, so that unit holds
+# only the way to the driver: with all the layers in it, the compiler runs out of memory.
 if(NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
   get_target_property(layers ferry_core SOURCES)
   list(FILTER layers INCLUDE REGEX "^(api|transfer|memory|runtime)/")

@@ -22,7 +22,8 @@ struct private_line {
     std::shared_ptr<timeline> line;
 };
 
-/// Keyed by the driver's id, because the values of handles are reused.
+/// Keyed by the driver's id, because the values of handles are reused. A capturing stream shows no
+/// id.
 class raw_lines {
 public:
     std::shared_ptr<timeline> find(std::uint64_t id) {
@@ -38,7 +39,8 @@ public:
             next_sweep_ = 2 * lines_.size() + first_sweep;
         }
         std::shared_ptr<timeline>& line = lines_[who.id];
-        if (!line) line = std::make_shared<timeline>(who.handle, origin::raw, who.non_blocking);
+        if (!line)
+            line = std::make_shared<timeline>(who.handle, origin::raw_uncaptured, who.non_blocking);
         return line;
     }
 

@@ -24,10 +24,11 @@ using ticket = std::uint64_t;
 class timeline : public std::enable_shared_from_this<timeline> {
 public:
     enum class origin : std::uint8_t {
-        owned,    ///< Destroyed with this object.
-        borrowed, ///< The user's, valid until `close` and while spans made on it live.
-        raw,      ///< The user's, valid only during a call.
-        standard, ///< The default stream.
+        owned,          ///< Destroyed with this object.
+        borrowed,       ///< The user's, valid until `close` and while spans made on it live.
+        raw,            ///< The user's, valid only during a call.
+        raw_uncaptured, ///< The same, and handed to no call during a capture.
+        standard,       ///< The default stream.
     };
 
     timeline(stream_handle handle, origin from, bool non_blocking);
@@ -37,7 +38,9 @@ public:
 
     [[nodiscard]] stream_handle handle() const noexcept { return handle_; }
     [[nodiscard]] int device() const noexcept { return handle_.device; }
-    [[nodiscard]] bool is_raw() const noexcept { return origin_ == origin::raw; }
+    [[nodiscard]] bool is_raw() const noexcept {
+        return origin_ == origin::raw || origin_ == origin::raw_uncaptured;
+    }
     [[nodiscard]] bool is_borrowed() const noexcept { return origin_ == origin::borrowed; }
     /// Whether its next work also waits for the default stream.
     [[nodiscard]] bool follows_default() const noexcept {
@@ -52,7 +55,8 @@ public:
     }
     [[nodiscard]] bool capturing() const {
         bool result = false;
-        check(driver().streams->is_capturing(handle_, result));
+        if (origin_ != origin::raw_uncaptured)
+            check(driver().streams->is_capturing(handle_, result));
         return result;
     }
 
