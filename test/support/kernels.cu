@@ -12,7 +12,7 @@
 namespace {
 
 using namespace std::chrono_literals;
-constexpr std::chrono::nanoseconds longest_hold = 10s;
+constexpr std::chrono::nanoseconds longest_hold = 60s;
 
 struct add {
     ferry::device_view<int> values;

@@ -16,7 +16,7 @@ void launch_greeting(const ferry::stream& s);
 /// Made in a file that includes ferry, for one that imports it.
 ferry::device_span<int> make_in_included_file(int n, int value);
 
-/// Keeps a stream from running its later work until released, or for ten seconds at most.
+/// Keeps a stream from running its later work until released, or for a minute at most.
 class hold {
 public:
     explicit hold(const ferry::stream& s);
