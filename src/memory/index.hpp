@@ -26,6 +26,7 @@ struct answer {
     std::uintptr_t end = 0;
     block* memory = nullptr;
 };
+/// Threads that copy views would otherwise take turns at the lock, twice for each copy.
 constinit inline thread_local std::array<answer, 4> recent_answers;
 
 // What `find`, `holds` and `locks_part_of` ask under the lock.

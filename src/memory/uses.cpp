@@ -26,23 +26,24 @@ void use_list::clear() noexcept {
     busy_ = false;
 }
 
-use_list::use& use_list::entry_for(timeline& line) {
-    const auto found = std::ranges::find(uses_, &line, [](const use& u) { return u.line.get(); });
+stream_use& use_list::entry_for(timeline& line) {
+    const auto found =
+        std::ranges::find(uses_, &line, [](const stream_use& u) { return u.line.get(); });
     if (found != uses_.end()) return *found;
     sweep(uses_, kept_by_sweep_);
-    return uses_.emplace_back(use{line.shared_from_this()});
+    return uses_.emplace_back(stream_use{line.shared_from_this()});
 }
 
 void use_list::note(timeline& line, ticket at) {
     const std::scoped_lock held(mutex_);
-    use& entry = entry_for(line);
+    stream_use& entry = entry_for(line);
     entry.queued = std::max(entry.queued, at);
     set_busy(true);
 }
 
 void use_list::declare(timeline& line, bool open) {
     const std::scoped_lock held(mutex_);
-    use& entry = entry_for(line);
+    stream_use& entry = entry_for(line);
     entry.declared = true;
     entry.open = entry.open || open;
     set_busy(true);
@@ -50,7 +51,7 @@ void use_list::declare(timeline& line, bool open) {
 
 void use_list::inherit_declarations(const use_list& other) {
     const std::scoped_lock held(other.mutex_); // nobody else has seen this one yet
-    for (const use& u : other.uses_) {
+    for (const stream_use& u : other.uses_) {
         if (u.declared) entry_for(*u.line).declared = true;
     }
 }
@@ -76,7 +77,7 @@ std::vector<moment> use_list::outstanding(use_scope which) const {
     };
     const std::scoped_lock held(mutex_);
     add(birth_.line, birth_.at);
-    for (const use& u : uses_) add(u.line, u.until(which));
+    for (const stream_use& u : uses_) add(u.line, u.until(which));
     return result;
 }
 
@@ -84,28 +85,28 @@ void use_list::await_each(use_scope which) {
     come_after(outstanding(which), nullptr);
     const std::scoped_lock held(mutex_);
     // Another thread may have queued more meanwhile.
-    set_busy(std::ranges::any_of(uses_, &use::busy));
+    set_busy(std::ranges::any_of(uses_, &stream_use::busy));
 }
 
 void use_list::await_and_close() {
     std::unique_lock held(mutex_);
-    for (use& u : uses_) u.close();
+    for (stream_use& u : uses_) u.close();
     held.unlock();
     await(use_scope::since_last_wait);
     held.lock();
-    std::erase_if(uses_, [](const use& u) { return !u.declared && !u.busy(); });
+    std::erase_if(uses_, [](const stream_use& u) { return !u.declared && !u.busy(); });
 }
 
 bool use_list::seal_each(const timeline* ordered, bool anchor) {
     if (birth_.at != 0 && birth_.line.get() != ordered) note(*birth_.line, birth_.at);
     birth_.at = 0;
-    std::erase_if(uses_, [&](const use& u) { return u.line.get() == ordered; });
-    for (use& u : uses_) {
+    std::erase_if(uses_, [&](const stream_use& u) { return u.line.get() == ordered; });
+    for (stream_use& u : uses_) {
         u.queued = u.until(use_scope::for_life);
         if (anchor) u.line->anchor(u.queued);
         u.open = u.declared = false;
     }
-    std::erase_if(uses_, [](const use& u) { return u.line->known_done(u.queued); });
+    std::erase_if(uses_, [](const stream_use& u) { return u.line->known_done(u.queued); });
     return !uses_.empty();
 }
 

@@ -92,17 +92,15 @@ public:
     [[nodiscard]] const bool* busy_flag() const noexcept { return &busy_; }
 
 private:
-    using use = stream_use;
-
     void await_each(use_scope which);
     bool seal_each(const timeline* ordered, bool anchor);
-    use& entry_for(timeline& line);
+    stream_use& entry_for(timeline& line);
     void set_busy(bool value) noexcept {
         std::atomic_ref(busy_).store(value, std::memory_order_release);
     }
 
     mutable spin_lock mutex_;
-    std::vector<use> uses_;
+    std::vector<stream_use> uses_;
     moment birth_;
     std::unique_ptr<captured_point> captured_birth_;
     std::size_t kept_by_sweep_ = 0;

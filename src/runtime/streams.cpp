@@ -89,8 +89,8 @@ std::shared_ptr<timeline> borrow_stream(void* native) {
 }
 
 std::shared_ptr<timeline> raw_stream(void* native) {
-    if (native != nullptr) {
-        if (auto known = immortal<raw_lines>().find(driver().streams->id_of(native))) return known;
+    if (const std::uint64_t id = native != nullptr ? driver().streams->id_of(native) : 0; id != 0) {
+        if (auto known = immortal<raw_lines>().find(id)) return known;
     }
     const stream_ops::identity who = identify(native);
     if (who.handle.native == nullptr) return per_device<default_line>(who.handle.device).line;

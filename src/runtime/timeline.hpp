@@ -81,9 +81,9 @@ public:
     // Not during a capture.
     // An empty stream is idle even while the default stream is busy, unless `and_default`.
     void synchronize(bool and_default = false);
-    /// Quicker, but kernels' printf output may stay in the driver.
-    void await_all();
     [[nodiscard]] bool idle(bool and_default = false);
+    /// A quicker `synchronize`, after which kernels' printf output may still be in the driver.
+    void await_all();
 
     /// The user has let go of the stream.
     void close() noexcept;

@@ -7,6 +7,7 @@
 #include "runtime/machine.hpp"
 #include "runtime/streams.hpp"
 #include "transfer/copy.hpp"
+#include "transfer/direct.hpp"
 #include "transfer/layout.hpp"
 
 #include <algorithm>
@@ -47,8 +48,8 @@ bool host_keeps_up(std::size_t bytes) {
 void queue_upload(const piece& p, std::byte* scratch, stream_handle s) {
     const place src{const_cast<std::byte*>(p.from(scratch)), // NOLINT: only read
                     p.src_is_pageable ? space::host : space::pinned};
-    check(driver().copies->copy(copy_kind::host_to_device, {p.to(scratch), space::device, s.device},
-                                src, p.bytes, s));
+    queue_by_driver(copy_kind::host_to_device, {p.to(scratch), space::device, s.device}, src,
+                    shape(p.bytes), s);
 }
 
 /// If the back end has no way to take the pieces together, it gets them one by one.

@@ -158,8 +158,8 @@ private:
         std::unique_ptr<native_event> event;
         std::size_t end = 0;
     };
-    alignas(
-        cache_line_bytes) std::array<transfer, most_chunks_at_once> transfers_; ///< By first slot.
+    /// By first slot.
+    alignas(cache_line_bytes) std::array<transfer, most_chunks_at_once> transfers_;
     std::size_t queued_ = 0;
     std::size_t crossed_ = 0;
     std::size_t copied_ = 0;

@@ -155,8 +155,9 @@ TEST_CASE("a download with no stream prints what kernels have written, as cudaMe
     const auto flag = p.view();
     launch_greeting(s);
     launch_poke(flag, 0, s);
+    // A wait that tells the driver nothing.
     while (std::atomic_ref(flag[0]) == 0) {
-    } // a wait that tells the driver nothing
+    }
     ferry::copy(p, d);
     std::puts(", then the host");
 }
