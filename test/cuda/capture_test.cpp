@@ -159,6 +159,8 @@ TEST_CASE("spans are made and freed during a capture, on this thread and another
 }
 
 TEST_CASE("an owner waits for work from before its stream began to capture") {
+    // An earlier test's graph may still be freeing memory, which waits for the held device.
+    if (!in_own_process()) return;
     const ferry::stream s;
     ferry::pinned_span<int> p(4);
     hold held(s);
