@@ -44,6 +44,7 @@ add_library(ferry_core
   runtime/streams.cpp
   runtime/text.cpp
   runtime/timeline.cpp
+  transfer/batch_lists.cpp
   transfer/batch_plan.cpp
   transfer/batch_state.cpp
   transfer/copy.cpp

@@ -18,12 +18,17 @@ constexpr std::size_t most_listed_bytes = GiB;
 constexpr std::size_t most_rows = 128;
 constexpr std::size_t warp_row_bytes = 512;
 /// Over the bus, the copy engines start sooner than a kernel and then take about 0.5 us for each
-/// download, twice that for an upload, and three times that for one that the host has just packed.
+/// entry, and three times that for one that the host has just packed.
 constexpr std::size_t few_entries = 10;
-constexpr std::size_t few_uploads = 6;
 constexpr std::size_t few_packed = 4;
 /// An upload of up to this size takes another engine, and a list that needs both loses up to 5 us.
 constexpr std::size_t short_upload_bytes = 24 * KiB;
+/// That engine is slow but for the shortest uploads. These times are in picoseconds.
+constexpr std::size_t shortest_upload_bytes = 32;
+constexpr std::size_t shortest_upload_time = 500'000;
+constexpr std::size_t short_upload_time = 1'400'000;
+constexpr std::size_t short_upload_byte_time = 150;
+constexpr std::size_t head_start_on_kernel = 6'000'000;
 /// The driver reads so little pageable memory sooner than ferry can pack it.
 constexpr std::size_t most_unpacked_bytes = 64 * KiB;
 /// So few entries leave threads nothing to share, and are not packed at any size.
@@ -37,6 +42,16 @@ constexpr std::size_t word_bytes = 16;
 
 using company = batch_plan::company;
 
+bool is_short_upload(const job& work) {
+    return !work.src.on_device() && work.dst.on_device() && work.rows.flat() &&
+           work.rows.width <= short_upload_bytes;
+}
+
+std::size_t time_to_upload(std::size_t bytes) {
+    return bytes <= shortest_upload_bytes ? shortest_upload_time
+                                          : short_upload_time + bytes * short_upload_byte_time;
+}
+
 /// What an entry's company depends on, of the batch as a whole.
 struct outline {
     explicit outline(const batch_entries& all) : entries(all.size()) {
@@ -44,11 +59,13 @@ struct outline {
             const job work = entry.work();
             bytes += work.rows.bytes();
             if (work.rows.bytes() < long_entry_bytes) ++short_entries;
+            if (is_short_upload(work)) short_uploads_time += time_to_upload(work.rows.width);
         }
     }
 
     std::size_t entries;
     std::size_t short_entries = 0;
+    std::size_t short_uploads_time = 0;
     std::size_t bytes = 0;
 };
 
@@ -63,10 +80,11 @@ company company_over_bus(const job& work, const outline& batch, bool locked) {
         batch.bytes < long_entry_bytes ? few_entries : 2 * few_entries;
     const std::size_t few = work.src.on_device() ? few_downloads
                             : work.src.plain()   ? few_packed
-                                                 : few_uploads;
-    if (batch.short_entries > few && bytes < long_entry_bytes) return company::kernel;
-    return work.dst.on_device() && bytes <= short_upload_bytes ? company::listed_apart
-                                                               : company::listed;
+                                                 : few_entries;
+    const bool kernel_wins =
+        batch.short_entries > few || batch.short_uploads_time > head_start_on_kernel;
+    if (kernel_wins && bytes < long_entry_bytes) return company::kernel;
+    return is_short_upload(work) ? company::listed_apart : company::listed;
 }
 
 company company_for(const job& work, const outline& batch, const batch_plan::terms& run) {

@@ -6,8 +6,8 @@
 #include "runtime/driver.hpp"
 #include "runtime/machine.hpp"
 #include "runtime/streams.hpp"
+#include "transfer/batch_lists.hpp"
 #include "transfer/copy.hpp"
-#include "transfer/direct.hpp"
 #include "transfer/layout.hpp"
 
 #include <algorithm>
@@ -43,35 +43,6 @@ void copy_within_host(const batch_plan& plan) {
 /// Whether the host copies so much pinned memory as fast as the device, which one core cannot.
 bool host_keeps_up(std::size_t bytes) {
     return threads_wanted(shape(bytes)) == 0 || usable_cores() > 1;
-}
-
-void queue_upload(const piece& p, std::byte* scratch, stream_handle s) {
-    const place src{const_cast<std::byte*>(p.from(scratch)), // NOLINT: only read
-                    p.src_is_pageable ? space::host : space::pinned};
-    queue_by_driver(copy_kind::host_to_device, {p.to(scratch), space::device, s.device}, src,
-                    shape(p.bytes), s);
-}
-
-/// If the back end has no way to take the pieces together, it gets them one by one.
-void check_or_queue_each(const status& together, std::span<const piece> pieces, std::byte* scratch,
-                         stream_handle s) {
-    if (together.code != outcome::unsupported) return check(together);
-    for (const piece& p : pieces) {
-        p.src_is_pageable ? queue_upload(p, scratch, s)
-                          : check(driver().copies->copy_strided(p.to(scratch), p.from(scratch),
-                                                                shape(p.bytes), s));
-    }
-}
-
-/// Several short uploads hide behind the other copies. A single one is quicker before them, and
-/// outside a list, for which the driver would first ask whether the stream is idle.
-void queue_lists(const batch_plan::round& part, std::byte* scratch, stream_handle s) {
-    const auto queue = [&](std::span<const piece> list) {
-        check_or_queue_each(driver().copies->copy_list(list, scratch, s), list, scratch, s);
-    };
-    if (part.short_uploads.size() == 1) queue_upload(part.short_uploads.front(), scratch, s);
-    if (!part.listed.empty()) queue(part.listed);
-    if (part.short_uploads.size() > 1) queue(part.short_uploads);
 }
 
 /// Makes one operand stand for another too.
@@ -194,7 +165,7 @@ void batch_state::run_round(const prepared& ready, const batch_plan::round& part
             check_or_queue_each(copies.copy_pieces(pieces, table, scratch, s), pieces, scratch, s);
         };
         order.queueing();
-        queue_lists(part, scratch, s);
+        queue_lists(part, scratch, s, found_idle_);
         if (pieces.empty()) return;
         if (!by_table) return launch(nullptr);
         order.queueing_through(*ready.table, [&] {

@@ -17,6 +17,7 @@ struct plan {
     std::map<std::string, std::size_t> calls;
     std::map<std::string, std::ptrdiff_t> successes;
     std::map<std::string, faults::kind> always;
+    std::map<std::string, std::function<void()>> preludes;
     std::optional<std::size_t> countdown;
     std::string countdown_name;
     faults::kind countdown_kind{};
@@ -24,6 +25,12 @@ struct plan {
     bool struck = false;
     std::atomic<int> last_kind = -1;
 };
+
+template <class Action> auto locked(const Action& action) {
+    auto& p = immortal<plan>();
+    const std::scoped_lock held(p.mutex);
+    return action(p);
+}
 
 std::optional<faults::kind> verdict(const char* name) {
     auto& p = immortal<plan>();
@@ -45,6 +52,8 @@ std::optional<faults::kind> verdict(const char* name) {
 template <class Call> status pass(const char* name, const Call& real) noexcept {
     constexpr std::array codes{outcome::failed, outcome::out_of_memory, outcome::device_fault,
                                outcome::unsupported};
+    if (const auto prelude = locked([&](plan& p) { return p.preludes.extract(name); }))
+        prelude.mapped()();
     if (const auto how = verdict(name))
         return {codes[static_cast<std::size_t>(*how)], name, "injected"};
     const status result = real();
@@ -129,12 +138,6 @@ struct copies final : wrapper<copy_ops> {
 };
 // clang-format on
 
-template <class Action> auto locked(const Action& action) {
-    auto& p = immortal<plan>();
-    const std::scoped_lock held(p.mutex);
-    return action(p);
-}
-
 } // namespace
 
 namespace faults {
@@ -156,6 +159,10 @@ void fail_once(std::size_t nth, kind how, const std::string& name) {
 
 void fail_always(const std::string& name, kind how) {
     locked([&](plan& p) { p.always[name] = how; });
+}
+
+void before_next(const std::string& name, std::function<void()> action) {
+    locked([&](plan& p) { p.preludes[name] = std::move(action); });
 }
 
 bool disarm() {

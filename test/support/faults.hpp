@@ -4,6 +4,7 @@
 // Only for a test in a process of its own.
 
 #include <cstddef>
+#include <functional>
 #include <string>
 
 namespace faults {
@@ -17,6 +18,8 @@ void install();
 void fail_once(std::size_t nth, kind how, const std::string& name = {});
 /// Makes every call of this name fail.
 void fail_always(const std::string& name, kind how);
+/// Runs `action` once, just before the next call of this name.
+void before_next(const std::string& name, std::function<void()> action);
 /// Ends all failing. True if a call did fail.
 bool disarm();
 

@@ -94,11 +94,17 @@ status launcher::copy(std::span<const piece> pieces, const piece* table,
         table_arguments job{pieces.size(), scratch, table};
         return launch(table_kernel, ceil_div(job.count, per_block), job);
     }
-    while (!pieces.empty()) {
-        pieces_arguments job{std::min(pieces.size(), pieces_per_launch), scratch, {}};
+    const auto launch_next = [&](kernel which, auto job) {
+        job.count = std::min(pieces.size(), std::size(job.given));
+        job.scratch = scratch;
         std::ranges::copy(pieces.first(job.count), std::begin(job.given));
-        FERRY_TRY(launch(pieces_kernel, ceil_div(job.count, per_block), job));
         pieces = pieces.subspan(job.count);
+        return launch(which, ceil_div(job.count, per_block), job);
+    };
+    while (!pieces.empty()) {
+        FERRY_TRY(pieces.size() <= few_pieces
+                      ? launch_next(few_pieces_kernel, pieces_arguments<few_pieces>{})
+                      : launch_next(pieces_kernel, pieces_arguments<pieces_per_launch>{}));
     }
     return {};
 }

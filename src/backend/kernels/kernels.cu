@@ -197,7 +197,7 @@ __device__ void copy_pieces(const Pieces& pieces, std::size_t count, std::byte* 
     }
 }
 
-__global__ void copy_given_pieces(const pieces_arguments job) {
+template <std::size_t Room> __global__ void copy_given_pieces(const pieces_arguments<Room> job) {
     copy_pieces(job.given, job.count, job.scratch);
 }
 __global__ void copy_table(const table_arguments job) {
@@ -217,10 +217,13 @@ template <class Arguments> const void* symbol(void (*kernel)(Arguments)) noexcep
 // NOLINTEND(bugprone-macro-parentheses)
 
 const void* const* kernel_symbols() noexcept {
-    static const void* const symbols[kernel_count] = {
-        FERRY_FOR_EACH_WORD(copy_rows), FERRY_FOR_EACH_WORD(transpose),
-        FERRY_FOR_EACH_WORD(fill_rows), symbol(fill_flat),
-        symbol(copy_given_pieces),      symbol(copy_table)};
+    static const void* const symbols[kernel_count] = {FERRY_FOR_EACH_WORD(copy_rows),
+                                                      FERRY_FOR_EACH_WORD(transpose),
+                                                      FERRY_FOR_EACH_WORD(fill_rows),
+                                                      symbol(fill_flat),
+                                                      symbol(copy_given_pieces<few_pieces>),
+                                                      symbol(copy_given_pieces<pieces_per_launch>),
+                                                      symbol(copy_table)};
     return symbols;
 }
 

@@ -33,11 +33,14 @@ struct fill_arguments {
     walk words;
 };
 
-struct pieces_arguments {
+template <std::size_t Room> struct pieces_arguments {
     std::size_t count;
     std::byte* scratch;
-    piece given[pieces_per_launch];
+    piece given[Room];
 };
+
+/// A launch sends all of its arguments, used or not, and takes longer for each byte.
+inline constexpr std::size_t few_pieces = 24;
 
 struct table_arguments {
     std::size_t count;
@@ -60,6 +63,7 @@ enum kernel : std::uint8_t {
     transpose_kernel = 5,
     fill_rows_kernel = 10,
     fill_flat_kernel = 15,
+    few_pieces_kernel,
     pieces_kernel,
     table_kernel,
     kernel_count,
