@@ -29,8 +29,9 @@ timing beside_best_batch(Dst& dst, Src& src, const std::vector<part>& parts, boo
         return b;
     };
     const ferry::batch reused = build();
-    const action ours =
-        queued(1, s, [&] { once ? ferry::copy(build(), s) : ferry::copy(reused, s); });
+    const action run = [&] { once ? ferry::copy(build(), s) : ferry::copy(reused, s); };
+    constexpr bool done_on_return = std::same_as<Dst, ferry::host_view<std::byte>>;
+    const action ours = done_on_return ? run : queued(1, s, run);
 
     ferry::fill(dst, std::byte{0});
     ours();

@@ -149,7 +149,7 @@ void pinned(results& out) {
 
 void device(results& out) {
     const ferry::stream s;
-    for (const std::size_t size : {MiB, 16 * MiB, 256 * MiB}) {
+    for (const std::size_t size : {MiB, 2 * MiB + 4, 16 * MiB, 256 * MiB}) {
         const device_bytes src = ferry::to_device(noise(size));
         device_bytes dst(size);
         out.rate(size_text(size), beside_driver(dst, src, s, 0.2), size);

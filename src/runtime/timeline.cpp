@@ -135,21 +135,16 @@ void timeline::order_after(const native_event& uncaptured) {
     check(driver().streams->wait_event(handle_, uncaptured.handle()));
 }
 
-void timeline::synchronize(bool and_default) {
+void timeline::synchronize(wait_kind kind) {
     const ticket all = ++issued_;
-    if (and_default) {
+    if (kind == wait_kind::and_default) {
         turn(handle_).event.synchronize();
     } else {
         const blocked_time counted;
-        check(driver().streams->synchronize_stream(handle_));
+        stream_ops& streams = *driver().streams;
+        check(kind == wait_kind::quick ? streams.await_stream(handle_)
+                                       : streams.synchronize_stream(handle_));
     }
-    complete(all);
-}
-
-void timeline::await_all() {
-    const ticket all = ++issued_;
-    const blocked_time counted;
-    check(driver().streams->await_stream(handle_));
     complete(all);
 }
 

@@ -31,6 +31,12 @@ public:
         standard,       ///< The default stream.
     };
 
+    enum class wait_kind : std::uint8_t {
+        plain,
+        and_default,
+        quick, ///< Kernels' printf output may still be in the driver afterwards.
+    };
+
     timeline(stream_handle handle, origin from, bool non_blocking);
     timeline(const timeline&) = delete;
     timeline& operator=(const timeline&) = delete;
@@ -80,10 +86,8 @@ public:
 
     // Not during a capture.
     // An empty stream is idle even while the default stream is busy, unless `and_default`.
-    void synchronize(bool and_default = false);
+    void synchronize(wait_kind kind = wait_kind::plain);
     [[nodiscard]] bool idle(bool and_default = false);
-    /// A quicker `synchronize`, after which kernels' printf output may still be in the driver.
-    void await_all();
 
     /// The user has let go of the stream.
     void close() noexcept;

@@ -35,7 +35,7 @@ constexpr std::size_t most_unpacked_bytes = 64 * KiB;
 constexpr std::size_t few_unpacked = 3;
 constexpr std::size_t long_entry_bytes = 256 * KiB;
 /// What a host thread takes at a time.
-constexpr std::size_t host_tile_bytes = 128 * KiB;
+constexpr std::size_t host_tile_bytes = 32 * KiB;
 /// Bounds the pinned memory of a run, and lets packing overlap with the bus.
 constexpr std::size_t round_bytes = 8 * MiB;
 constexpr std::size_t word_bytes = 16;

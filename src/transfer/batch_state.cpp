@@ -33,9 +33,12 @@ void for_each_parcel(std::span<const parcel> parcels, std::size_t bytes, const M
 
 /// Threads share the entries tile by tile, so that no long one keeps the others waiting.
 void copy_within_host(const batch_plan& plan) {
+    // Up to here one core keeps it all in its own cache, which threads that take turns cannot.
+    constexpr std::size_t most_alone_bytes = 512 * KiB;
     const std::span<const batch_plan::host_tile> tiles = plan.within_host;
+    const std::size_t wanted = 2 * threads_wanted(shape(plan.host_bytes));
     const unsigned threads =
-        threads_for(std::min(tiles.size(), threads_wanted(shape(plan.host_bytes))));
+        plan.host_bytes <= most_alone_bytes ? 1 : threads_for(std::min(tiles.size(), wanted));
     parallel_for(tiles.size(), threads,
                  [&](std::size_t i) { copy_rows(tiles[i].dst, tiles[i].src, tiles[i].rows); });
 }

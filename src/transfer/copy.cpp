@@ -80,12 +80,16 @@ void carry_out(const job& work, submission& order, std::optional<route> forced) 
 } // namespace
 
 situation situation_of(const job& work) noexcept {
+    const auto own_on_device = [](const operand& o) {
+        return o.on_device() && o.owner != nullptr && o.owner->from != supplier::lender;
+    };
     return {.dst = work.dst.at.where,
             .src = work.src.at.where,
             .two_devices = work.dst.on_device() && work.src.on_device() &&
                            work.dst.at.device != work.src.at.device,
             .partly_locked = work.dst.partly_locked || work.src.partly_locked,
             .no_bus = driver_in_use() && driver().no_bus,
+            .own_on_device = own_on_device(work.dst) && own_on_device(work.src),
             .address_bits = bits_of(work.dst.at.address) | bits_of(work.src.at.address)};
 }
 

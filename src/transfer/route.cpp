@@ -36,8 +36,16 @@ constexpr std::size_t engine_head_start = 4'000'000;
 /// A kernel's narrower word takes as long as one of this size.
 constexpr std::size_t least_word_bytes = 4;
 
-// Rows on the device.
+// On the device.
 
+/// From here the driver takes 3 us more for a flat copy that is ragged: one that is not a number of
+/// these rows, or not aligned so.
+constexpr std::size_t least_ragged_bytes = MiB;
+constexpr std::size_t driver_flat_row_bytes = 4 * KiB;
+constexpr std::size_t driver_flat_alignment = 256;
+/// A kernel is quicker up to here, or at whole words up to the second, after which they are level.
+constexpr std::size_t most_ragged_bytes = 6 * MiB;
+constexpr std::size_t most_ragged_word_bytes = 32 * MiB;
 /// The driver realigns rows of this length, which a kernel would copy in words narrower than 4
 /// bytes.
 constexpr std::size_t realigned_row_bytes = 256;
@@ -105,6 +113,15 @@ route for_pageable(const situation& at, const shape& rows) {
     return at.one_core && in_rows_of(rows, driver_row_bytes) ? route::driver : route::staged;
 }
 
+route for_flat(const situation& at, std::size_t bytes) {
+    if (bytes < least_ragged_bytes || !at.own_on_device) return route::driver;
+    const bool ragged =
+        bytes % driver_flat_row_bytes != 0 || at.address_bits % driver_flat_alignment != 0;
+    const std::size_t most =
+        at.address_bits % widest_word == 0 ? most_ragged_word_bytes : most_ragged_bytes;
+    return ragged && bytes <= most ? route::kernel : route::driver;
+}
+
 route for_rows_over_bus(const situation& at, const shape& rows) {
     const axis& along = rows.axes().front();
     const std::size_t pitch = at.dst == space::pinned ? along.dst_stride : along.src_stride;
@@ -130,7 +147,8 @@ route choose_route(const situation& at, const shape& rows) noexcept {
     const bool pageable = at.dst == space::host || at.src == space::host;
     if (on_host(at.dst) && on_host(at.src)) return within_host(at, rows);
     if (pageable) return for_pageable(at, rows);
-    if (rows.flat() || at.two_devices) return route::driver;
+    if (at.two_devices) return route::driver;
+    if (rows.flat()) return for_flat(at, rows.width);
     const bool over_bus = at.dst == space::pinned || at.src == space::pinned;
     if (rows.rank > 1) return route::kernel;
     if (over_bus) return for_rows_over_bus(at, rows);

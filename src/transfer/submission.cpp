@@ -131,13 +131,14 @@ bool submission::may_wait() {
 
 void submission::drain() {
     if (drained_) return;
-    line_->synchronize(lacks_default_order());
+    using enum timeline::wait_kind;
+    line_->synchronize(lacks_default_order() ? and_default : plain);
     drained_ = true;
 }
 
 void submission::drain_unread() {
     if (stream_ != nullptr || drained_) return;
-    line_->await_all();
+    line_->synchronize(timeline::wait_kind::quick);
     drained_ = true;
 }
 

@@ -193,3 +193,23 @@ TEST_CASE("a fill writes what a nested loop does, and nothing else") {
         REQUIRE(holds(dst, expected));
     }
 }
+
+TEST_CASE("a ragged copy on the device moves exactly its bytes, at any alignment") {
+    const ferry::stream s;
+    bytes noise(MiB + 8 * KiB);
+    std::mt19937 random(8);
+    std::ranges::generate(noise, [&] { return static_cast<std::byte>(random() | 1); });
+    const auto source = ferry::to_device(noise, s);
+    ferry::device_span<std::byte> target(noise.size(), s);
+    for (std::size_t to = 0; to <= 16; ++to) {
+        for (const std::size_t from : {to, std::size_t{random() % 16}}) {
+            // Around the end of a piece.
+            const std::size_t size = MiB + 2 * KiB - to + random() % 3 - 1;
+            ferry::fill(target, std::byte{0}, s);
+            ferry::copy(target.subspan(to, size), source.subspan(from, size), s);
+            bytes expected(noise.size());
+            std::memcpy(&expected[to], &noise[from], size);
+            REQUIRE(std::ranges::equal(ferry::to_host(target, s), expected));
+        }
+    }
+}

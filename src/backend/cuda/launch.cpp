@@ -50,6 +50,10 @@ status launcher::launch(std::size_t which, std::size_t blocks,
 
 status launcher::copy(std::byte* dst, const std::byte* src, const shape& rows) const noexcept {
     const std::size_t word = word_for(bits_of(dst) | bits_of(src), rows);
+    if (rows.flat() && word < widest_word) {
+        flat_arguments job{bits_of(dst), bits_of(src), rows.width};
+        return launch(flat_kernel, ceil_div(job.count(), pieces_per_block), job);
+    }
     if (auto job = word == rows.width ? as_transpose(dst, src, rows) : std::nullopt) {
         const std::size_t tiles =
             ceil_div(job->across, tile_side(word)) * ceil_div(job->down, tile_side(word));
@@ -89,17 +93,16 @@ status launcher::fill(std::byte* dst, const shape& rows,
 
 status launcher::copy(std::span<const piece> pieces, const piece* table,
                       std::byte* scratch) const noexcept {
-    constexpr std::size_t per_block = threads_per_block / threads_per_piece;
     if (table != nullptr) {
         table_arguments job{pieces.size(), scratch, table};
-        return launch(table_kernel, ceil_div(job.count, per_block), job);
+        return launch(table_kernel, ceil_div(job.count, pieces_per_block), job);
     }
     const auto launch_next = [&](kernel which, auto job) {
         job.count = std::min(pieces.size(), std::size(job.given));
         job.scratch = scratch;
         std::ranges::copy(pieces.first(job.count), std::begin(job.given));
         pieces = pieces.subspan(job.count);
-        return launch(which, ceil_div(job.count, per_block), job);
+        return launch(which, ceil_div(job.count, pieces_per_block), job);
     };
     while (!pieces.empty()) {
         FERRY_TRY(pieces.size() <= few_pieces

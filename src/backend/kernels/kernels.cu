@@ -167,8 +167,7 @@ __device__ void write_words(std::byte* dst, const std::byte* src, unsigned bytes
 /// Every thread of the block must call this. Sides that are not aligned alike are joined in shared
 /// memory, so that both are still reached in whole words.
 __device__ void copy_piece(const piece part, std::byte* scratch) {
-    __shared__ word16
-        joints[threads_per_block / threads_per_piece][max_piece_bytes / sizeof(word16) + 1];
+    __shared__ word16 joints[pieces_per_block][max_piece_bytes / sizeof(word16) + 1];
     std::byte* const dst = part.to(scratch);
     const std::byte* const src = part.from(scratch);
     const auto skew = reinterpret_cast<std::uintptr_t>(src) % sizeof(word16);
@@ -189,9 +188,8 @@ __device__ void copy_piece(const piece part, std::byte* scratch) {
 
 template <class Pieces>
 __device__ void copy_pieces(const Pieces& pieces, std::size_t count, std::byte* scratch) {
-    constexpr unsigned per_block = threads_per_block / threads_per_piece;
-    for (std::size_t first = std::size_t{blockIdx.x} * per_block; first < count;
-         first += std::size_t{gridDim.x} * per_block) {
+    for (std::size_t first = blockIdx.x * pieces_per_block; first < count;
+         first += gridDim.x * pieces_per_block) {
         const std::size_t n = first + threadIdx.x / threads_per_piece;
         copy_piece(n < count ? pieces[n] : piece{}, scratch);
     }
@@ -203,6 +201,7 @@ template <std::size_t Room> __global__ void copy_given_pieces(const pieces_argum
 __global__ void copy_table(const table_arguments job) {
     copy_pieces(job.table, job.count, job.scratch);
 }
+__global__ void copy_flat(const flat_arguments job) { copy_pieces(job, job.count(), nullptr); }
 
 template <class Arguments> const void* symbol(void (*kernel)(Arguments)) noexcept {
     return reinterpret_cast<const void*>(kernel);
@@ -223,7 +222,8 @@ const void* const* kernel_symbols() noexcept {
                                                       symbol(fill_flat),
                                                       symbol(copy_given_pieces<few_pieces>),
                                                       symbol(copy_given_pieces<pieces_per_launch>),
-                                                      symbol(copy_table)};
+                                                      symbol(copy_table),
+                                                      symbol(copy_flat)};
     return symbols;
 }
 
