@@ -118,6 +118,12 @@ unsigned threads_for(std::size_t wanted) noexcept {
     return static_cast<unsigned>(std::min<std::size_t>({wanted, max_threads, usable_cores()}));
 }
 
+bool follows_pause() noexcept {
+    static constinit std::atomic<clock::time_point> last_asked{clock::time_point()};
+    const clock::time_point now = clock::now();
+    return now - last_asked.exchange(now) > patience;
+}
+
 void with_helpers(unsigned threads, const std::function<void()>& help,
                   const std::function<void()>& lead) {
     if (threads <= 1 || disbanded) return lead();

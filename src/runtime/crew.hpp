@@ -12,6 +12,9 @@ inline constexpr unsigned max_threads = 16;
 /// How many threads to plan for, the caller included, if the job could use `wanted`.
 unsigned threads_for(std::size_t wanted) noexcept;
 
+/// Whether the last caller asked so long ago that helpers woken for it would be asleep again.
+[[nodiscard]] bool follows_pause() noexcept;
+
 /// Runs `lead` on the calling thread, and `help` on up to `threads - 1` helpers that happen to be
 /// free. The caller never waits for a helper to come, so `lead` must be able to finish alone.
 /// Returns when all who joined are done. `help` must not throw.

@@ -1,5 +1,6 @@
 #include "transfer/copy.hpp"
 
+#include "runtime/crew.hpp"
 #include "runtime/driver.hpp"
 #include "runtime/host_function.hpp"
 #include "runtime/machine.hpp"
@@ -44,6 +45,13 @@ route take(route way, const job& work, submission& order) {
     return route::driver;
 }
 
+route quickest_route(const situation& at, const shape& rows) {
+    const route way = choose_route(at, rows);
+    // The second of several copies in a row wakes the threads for the rest.
+    return way == route::staged && follows_pause() && !repays_waking(at, rows) ? route::driver
+                                                                               : way;
+}
+
 void carry_out(const job& work, submission& order, std::optional<route> forced) {
     situation at = situation_of(work);
     if (at.dst == space::pinned && at.src == space::pinned) {
@@ -54,7 +62,7 @@ void carry_out(const job& work, submission& order, std::optional<route> forced) 
         threads_wanted(work.rows) > 1 &&
         (std::min(at.dst, at.src) == space::host || std::max(at.dst, at.src) == space::pinned);
     at.one_core = long_on_host && order.has_line() && usable_cores() == 1;
-    const route taken = take(forced ? *forced : choose_route(at, work.rows), work, order);
+    const route taken = take(forced ? *forced : quickest_route(at, work.rows), work, order);
     // Behind a read of pinned memory that wait is slower at some addresses.
     const bool reads_pinned = at.src == space::pinned || taken == route::packed;
     if (taken != route::none && work.dst.on_device() && !reads_pinned) order.drain_unread();

@@ -15,11 +15,17 @@ namespace {
 
 /// Up to here the driver's own staging of a flat upload is as fast, and does not wait.
 constexpr std::size_t driver_upload_bytes = MiB;
+/// But not between these sizes, where it still sends the bytes among its commands.
+constexpr std::size_t least_slow_upload_bytes = 44 * KiB;
+constexpr std::size_t most_slow_upload_bytes = 64 * KiB;
 /// So it is for rows of whole 16-byte words: short ones up to here, and others up to
 /// `packed_bytes`. With any other rows it is far slower.
 constexpr std::size_t driver_rows_upload_bytes = 128 * KiB;
 /// Up to here a pipeline wins little by overlap, and loses more if its threads have to wake.
 constexpr std::size_t packed_bytes = 640 * KiB;
+/// A flat copy repays waking them from here.
+constexpr std::size_t waking_upload_bytes = 2 * MiB;
+constexpr std::size_t waking_download_bytes = MiB;
 /// The driver stages rows this long as fast as one core of ferry's can, or faster.
 constexpr std::size_t driver_row_bytes = 128;
 /// Within the host it copies long rows around the caches, which pays once a core's own is too
@@ -102,8 +108,11 @@ route within_host(const situation& at, const shape& rows) {
 route for_pageable(const situation& at, const shape& rows) {
     if (at.partly_locked) return route::staged;
     if (at.no_bus && rows.flat()) return route::driver;
-    if (at.src == space::host && rows.flat() && rows.width <= driver_upload_bytes)
-        return route::driver;
+    if (at.src == space::host && rows.flat() && rows.width <= driver_upload_bytes) {
+        const bool slow =
+            rows.width >= least_slow_upload_bytes && rows.width <= most_slow_upload_bytes;
+        return slow ? route::packed : route::driver;
+    }
     if (at.src == space::host && rows.rank == 1 && rows.width % widest_word == 0 &&
         rows.bytes() <=
             (rows.width >= driver_row_bytes ? packed_bytes : driver_rows_upload_bytes) &&
@@ -154,6 +163,11 @@ route choose_route(const situation& at, const shape& rows) noexcept {
     if (over_bus) return for_rows_over_bus(at, rows);
     const bool misaligned = word_for(at.address_bits, rows) < least_word_bytes;
     return misaligned && rows.width >= realigned_row_bytes ? route::driver : route::kernel;
+}
+
+bool repays_waking(const situation& at, const shape& rows) noexcept {
+    return at.partly_locked || !rows.flat() ||
+           rows.width >= (at.src == space::host ? waking_upload_bytes : waking_download_bytes);
 }
 
 std::size_t threads_wanted(const shape& rows) noexcept { return effort(rows) / bytes_per_thread; }

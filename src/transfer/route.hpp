@@ -36,6 +36,9 @@ struct situation {
 
 [[nodiscard]] route choose_route(const situation& at, const shape& rows) noexcept;
 
+/// Whether a staged copy is still quicker than the driver's if its threads have to wake.
+[[nodiscard]] bool repays_waking(const situation& at, const shape& rows) noexcept;
+
 /// The host threads that the rows could keep busy.
 [[nodiscard]] std::size_t threads_wanted(const shape& rows) noexcept;
 /// How much of the rows a host thread takes at a time.

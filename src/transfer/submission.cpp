@@ -143,9 +143,8 @@ void submission::drain_unread() {
 }
 
 owned_block submission::take_scratch(std::size_t bytes, bool for_upload) {
-    // Learning that the stream is idle frees the last upload's block, and costs less than an event.
-    if (for_upload && stream_ != nullptr) (void)line_->idle();
-    return try_allocate_scratch(space::pinned, line_->device(), bytes);
+    timeline* const left_on = for_upload && stream_ != nullptr ? line_ : nullptr;
+    return try_allocate_scratch(space::pinned, line_->device(), bytes, left_on);
 }
 
 void submission::await_host_functions() {

@@ -104,6 +104,10 @@ TEST_CASE("each kind of copy takes its route") {
     CHECK(choose_route({space::device, space::host}, shape(64 * MiB)) == route::staged);
     CHECK(choose_route({.dst = space::device, .src = space::host, .one_core = true},
                        shape(64 * MiB)) == route::driver);
+    CHECK(choose_route({space::device, space::host}, shape(60 * KiB)) == route::packed);
+    CHECK_FALSE(repays_waking({space::device, space::host}, shape(MiB + 1)));
+    CHECK(repays_waking({.dst = space::device, .src = space::host, .partly_locked = true},
+                        shape(KiB)));
     CHECK(choose_route({space::host, space::device}, column) == route::staged);
     CHECK(choose_route({space::device, space::pinned}, shape(GiB)) == route::driver);
     CHECK(choose_route({space::device, space::pinned}, column) == route::kernel);

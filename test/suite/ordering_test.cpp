@@ -8,7 +8,7 @@ TEST_SUITE_BEGIN("ordering");
 
 TEST_CASE("a vector may be overwritten on the line after its upload") {
     const ferry::stream s = free_stream();
-    for (const std::size_t bytes : {KiB, 200 * KiB, 64 * MiB}) {
+    for (const std::size_t bytes : {KiB, 60 * KiB, 200 * KiB, 1536 * KiB, 64 * MiB}) {
         const std::vector<int> original = counting(bytes / sizeof(int));
         ferry::device_span<int> d(original.size());
         const auto upload_and_spoil = [&](std::span<int> source) {
