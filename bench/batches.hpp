@@ -44,7 +44,7 @@ timing beside_best_batch(Dst& dst, Src& src, const std::vector<part>& parts, boo
         theirs();
         expect_equal(got, dst, "a batch");
         const timing t = compare(ours, theirs, seconds);
-        if (t.baseline < best.baseline) best = t;
+        if (t.ratio() < best.ratio()) best = t;
     }
     return best;
 }

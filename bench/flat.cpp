@@ -31,7 +31,7 @@ timing beside_driver(
 
 void plain_transfers(results& out, bool up) {
     const ferry::stream s;
-    for (const std::size_t size : {4 * MiB, 64 * MiB, 1024 * MiB}) {
+    for (const std::size_t size : {1280 * KiB, 4 * MiB, 64 * MiB, 1024 * MiB}) {
         bytes plain = noise(size);
         device_bytes d = ferry::to_device(plain);
         const auto run = [&](const action& between) {
@@ -40,10 +40,11 @@ void plain_transfers(results& out, bool up) {
         };
         const timing t = run([] {});
         out.rate(size_text(size), t, size);
-        if (size == 4 * MiB) {
-            out.rate("4 MiB, after a pause",
+        if (size <= 4 * MiB) {
+            out.rate(size_text(size) + ", after a pause",
                      run([] { std::this_thread::sleep_for(std::chrono::milliseconds(2)); }), size);
         }
+        if (size < 4 * MiB) continue;
         const raw_memory locked = raw_pinned(size);
         const action limit = queued(1, s, [&] {
             cuda(up ? cudaMemcpyAsync(d.data(), locked.get(), size, cudaMemcpyDefault, s)

@@ -87,7 +87,7 @@ private:
     void report(const std::string& what, timing t) {
         const std::string name = name_ + " " + what + (on_stream_ ? "" : " blocking");
         out_.time(name, t);
-        if (t.baseline / t.ferry < worst_) worst_ = t.baseline / t.ferry, worst_name_ = name;
+        if (t.ratio() < worst_) worst_ = t.ratio(), worst_name_ = name;
     }
 
     /// The most that one thread's job may span.

@@ -11,9 +11,9 @@ double seconds_since(clock_type::time_point start) {
     return std::chrono::duration<double>(clock_type::now() - start).count();
 }
 
-double median(std::vector<double>& samples) {
+template <class T, class Key = std::identity> T median(std::vector<T>& samples, Key key = {}) {
     const auto middle = samples.begin() + std::ssize(samples) / 2;
-    std::ranges::nth_element(samples, middle);
+    std::ranges::nth_element(samples, middle, {}, key);
     return *middle;
 }
 
@@ -30,31 +30,33 @@ double median_seconds(const action& work, std::size_t runs) {
 }
 
 timing compare(const action& ferry, const action& baseline, double seconds, const action& between) {
-    // The latency of a small copy drifts by a tenth within milliseconds, so turns are short.
-    constexpr int least_rounds = 5;
-    constexpr int most_runs_in_a_turn = 16;
-    const auto take_turn = [&](const action& side, std::vector<double>& samples) {
+    // The latency of a small copy drifts by a tenth within milliseconds, so turns are short. A
+    // shared host changes pace by far more, so only neighbouring turns are compared.
+    constexpr std::size_t least_rounds = 9;
+    constexpr std::size_t most_runs_in_a_turn = 16;
+    const auto take_turn = [&](const action& side) {
+        std::vector<double> samples;
         const auto turn_start = clock_type::now();
-        for (int run = 0; run < most_runs_in_a_turn; ++run) {
+        do {
             const auto start = clock_type::now();
             side();
             samples.push_back(seconds_since(start));
             between();
-            if (seconds_since(turn_start) >= seconds / (2 * least_rounds)) break;
-        }
+        } while (samples.size() < most_runs_in_a_turn &&
+                 seconds_since(turn_start) < seconds / (2 * least_rounds));
+        return median(samples);
     };
     for (const action* side : {&baseline, &ferry}) {
         (*side)();
         between();
     }
-    std::vector<double> ours;
-    std::vector<double> theirs;
+    std::vector<timing> rounds;
     const auto start = clock_type::now();
-    for (int round = 0; round < least_rounds || seconds_since(start) < seconds; ++round) {
-        take_turn(baseline, theirs);
-        take_turn(ferry, ours);
+    while (rounds.size() < least_rounds || seconds_since(start) < seconds) {
+        const double theirs = take_turn(baseline);
+        rounds.push_back({take_turn(ferry), theirs});
     }
-    return {median(ours), median(theirs)};
+    return median(rounds, &timing::ratio);
 }
 
 void results::rate(const std::string& name, timing t, std::size_t moved_bytes) {
@@ -75,7 +77,7 @@ void results::time(const std::string& name, timing t, std::size_t operations) {
 
 void results::add(const std::string& name, double ferry, double baseline, const char* unit,
                   timing t) {
-    const double ratio = t.baseline / t.ferry;
+    const double ratio = t.ratio();
     if (as_json_) {
         std::printf(
             R"(%s{"row": "%s", "case": "%s", "ferry": %.4g, "baseline": %.4g, "unit": "%s", "ratio": %.3f})",

@@ -23,10 +23,12 @@ using bytes = std::vector<std::byte>;
 struct timing {
     double ferry;
     double baseline;
+
+    [[nodiscard]] double ratio() const { return baseline / ferry; }
 };
 
-/// Warms both sides up, then times them in alternating rounds for about `seconds`.
-/// `between` runs untimed after each run of either.
+/// Warms both sides up, then times them in alternating rounds for about `seconds`, and gives the
+/// round with the median ratio. `between` runs untimed after each run of either.
 timing compare(
     const action& ferry, const action& baseline, double seconds = 0.4,
     const action& between = [] {});
