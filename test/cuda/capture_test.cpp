@@ -159,7 +159,7 @@ TEST_CASE("spans are made and freed during a capture, on this thread and another
 }
 
 TEST_CASE("an owner waits for work from before its stream began to capture") {
-    // An earlier test's graph may still be freeing memory, which waits for the held device.
+    // An earlier test's graph may still be freeing memory, which would hold up every launch.
     if (!in_own_process()) return;
     const ferry::stream s;
     ferry::pinned_span<int> p(4);
