@@ -15,12 +15,12 @@ namespace {
 
 /// Up to here the driver's own staging of a flat upload is as fast, and does not wait.
 constexpr std::size_t driver_upload_bytes = MiB;
-/// But not between these sizes, where it still sends the bytes among its commands.
-constexpr std::size_t least_slow_upload_bytes = 44 * KiB;
-constexpr std::size_t most_slow_upload_bytes = 64 * KiB;
 /// So it is for rows of whole 16-byte words: short ones up to here, and others up to
 /// `packed_bytes`. With any other rows it is far slower.
 constexpr std::size_t driver_rows_upload_bytes = 128 * KiB;
+/// Between these sizes its flat upload is slower than packing.
+constexpr std::size_t least_slow_upload_bytes = 44 * KiB;
+constexpr std::size_t most_slow_upload_bytes = 64 * KiB;
 /// Up to here a pipeline wins little by overlap, and loses more if its threads have to wake.
 constexpr std::size_t packed_bytes = 640 * KiB;
 /// A flat copy repays waking them from here.
@@ -44,12 +44,12 @@ constexpr std::size_t least_word_bytes = 4;
 
 // On the device.
 
-/// From here the driver takes 3 us more for a flat copy that is ragged: one that is not a number of
-/// these rows, or not aligned so.
+/// From this size the driver takes 3 us more for a ragged flat copy: one whose size or addresses
+/// are not multiples of these.
 constexpr std::size_t least_ragged_bytes = MiB;
-constexpr std::size_t driver_flat_row_bytes = 4 * KiB;
+constexpr std::size_t driver_flat_unit = 4 * KiB;
 constexpr std::size_t driver_flat_alignment = 256;
-/// A kernel is quicker up to here, or at whole words up to the second, after which they are level.
+/// A kernel is quicker up to the first size, and at 16-byte addresses up to the second.
 constexpr std::size_t most_ragged_bytes = 6 * MiB;
 constexpr std::size_t most_ragged_word_bytes = 32 * MiB;
 /// The driver realigns rows of this length, which a kernel would copy in words narrower than 4
@@ -125,7 +125,7 @@ route for_pageable(const situation& at, const shape& rows) {
 route for_flat(const situation& at, std::size_t bytes) {
     if (bytes < least_ragged_bytes || !at.own_on_device) return route::driver;
     const bool ragged =
-        bytes % driver_flat_row_bytes != 0 || at.address_bits % driver_flat_alignment != 0;
+        bytes % driver_flat_unit != 0 || at.address_bits % driver_flat_alignment != 0;
     const std::size_t most =
         at.address_bits % widest_word == 0 ? most_ragged_word_bytes : most_ragged_bytes;
     return ragged && bytes <= most ? route::kernel : route::driver;

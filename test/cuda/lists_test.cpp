@@ -73,3 +73,17 @@ TEST_CASE("short uploads see a kernel's write that lands just after their snapsh
     CHECK(job.lists_queued() == 2);
     CHECK(job.target.read(499) == 1);
 }
+
+TEST_CASE("short uploads do not overtake a kernel that reads their destination") {
+    if (!in_own_process()) return;
+    short_uploads job;
+    ferry::device_span<int> seen(job.target.size(), -1);
+    std::ranges::fill(job.source, 1);
+    const ferry::stream standard = ferry::stream::borrow(nullptr);
+    hold held(standard);
+    launch_copy(seen.view(), job.target.view(), standard);
+    held.release_soon();
+    CHECK(job.lists_queued() == 2);
+    CHECK(job.arrived(1));
+    CHECK(all_equal(contents(seen), 0));
+}
