@@ -195,7 +195,11 @@ __device__ void copy_pieces(const Pieces& pieces, std::size_t count, std::byte* 
     }
 }
 
-template <std::size_t Room> __global__ void copy_given_pieces(const pieces_arguments<Room> job) {
+// Not a template, which clang 15 fails to link for HIP.
+__global__ void copy_few_pieces(const pieces_arguments<few_pieces> job) {
+    copy_pieces(job.given, job.count, job.scratch);
+}
+__global__ void copy_given_pieces(const pieces_arguments<pieces_per_launch> job) {
     copy_pieces(job.given, job.count, job.scratch);
 }
 __global__ void copy_table(const table_arguments job) {
@@ -220,8 +224,8 @@ const void* const* kernel_symbols() noexcept {
                                                       FERRY_FOR_EACH_WORD(transpose),
                                                       FERRY_FOR_EACH_WORD(fill_rows),
                                                       symbol(fill_flat),
-                                                      symbol(copy_given_pieces<few_pieces>),
-                                                      symbol(copy_given_pieces<pieces_per_launch>),
+                                                      symbol(copy_few_pieces),
+                                                      symbol(copy_given_pieces),
                                                       symbol(copy_table),
                                                       symbol(copy_flat)};
     return symbols;
