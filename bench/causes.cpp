@@ -55,8 +55,8 @@ timing repeated(std::span<lane> lanes, const step& ours, const step& theirs) {
     });
 }
 
-/// To keep the stream's order, the driver's batch asks whether the stream is idle. The answer takes
-/// longer once a kernel has run on another stream.
+/// To keep the stream's order, the driver's batch first asks whether the stream is idle, and ferry
+/// asks afterwards. The answer takes longer once a kernel has run on another stream.
 void short_batch(results& out, lane& l) {
     constexpr std::size_t entries = 2;
     constexpr std::size_t each = 40;
