@@ -1,7 +1,6 @@
 // ferry beside a user's own calls to the CUDA runtime.
 
 #include <cuda_runtime_api.h>
-#include <sched.h>
 
 #include "support/prelude.hpp"
 
@@ -112,10 +111,7 @@ TEST_CASE("a small upload does not wait for a kernel on its stream") {
 
 TEST_CASE("on one core, the driver's copy within the host comes after the default stream") {
     if (!in_own_process()) return;
-    cpu_set_t one{};
-    CPU_SET(sched_getcpu(), &one);
-    REQUIRE(sched_setaffinity(0, sizeof one, &one) == 0);
-    const ferry::stream standard = ferry::stream::borrow(nullptr);
+    bind_to_one_core();
     const ferry::stream s;
     ferry::pinned_span<int> source(MiB);
     std::vector<int> target(MiB);
@@ -123,15 +119,9 @@ TEST_CASE("on one core, the driver's copy within the host comes after the defaul
     const auto left_half = [](auto&& flat) {
         return ferry::as_grid(flat, {512, 1024}, ferry::pitch_bytes{8 * KiB});
     };
-    const auto after_kernel = [&](const auto& work) {
-        hold held(standard);
-        launch_add(view, 1, standard);
-        held.release_soon();
-        work();
-    };
-    after_kernel([&] { ferry::copy(target, view, s); });
+    behind_default_stream(view, [&] { ferry::copy(target, view, s); });
     CHECK(target.front() == 1);
-    after_kernel([&] { ferry::copy(left_half(target), left_half(view), s); });
+    behind_default_stream(view, [&] { ferry::copy(left_half(target), left_half(view), s); });
     CHECK(target.front() == 2);
 }
 

@@ -138,23 +138,16 @@ TEST_CASE("a call with no stream is done on return, for any stream") {
 
 TEST_CASE("work that the host does for a stream still comes after the default stream" *
           doctest::skip(!has_extensions())) {
-    const ferry::stream standard = ferry::stream::borrow(nullptr);
     const ferry::stream s;
     ferry::pinned_span<int> p(4, 1);
     ferry::pinned_span<int> q(4);
     std::vector<int> plain(4);
     const auto view = p.view();
-    const auto after_kernel = [&](const auto& work) {
-        hold held(standard);
-        launch_add(view, 1, standard);
-        held.release_soon();
-        work();
-    };
-    after_kernel([&] { ferry::copy(plain, view, s); });
+    behind_default_stream(view, [&] { ferry::copy(plain, view, s); });
     CHECK(all_equal(plain, 2));
-    after_kernel([&] { ferry::copy(q, view, s); });
+    behind_default_stream(view, [&] { ferry::copy(q, view, s); });
     CHECK(all_equal(q, 3));
-    after_kernel([&] {
+    behind_default_stream(view, [&] {
         ferry::copy(p, p, s); // as a zero-copy mirror's download
         CHECK(p[0] == 4);
     });

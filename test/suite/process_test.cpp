@@ -1,6 +1,5 @@
 // Start-up, settings, exit and fork.
 
-#include <sched.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -93,9 +92,7 @@ TEST_CASE("copy threads start on first need, and sleep when idle") {
 
 TEST_CASE("a process bound to one core starts no copy threads") {
     if (!in_own_process()) return;
-    cpu_set_t one{};
-    CPU_SET(sched_getcpu(), &one);
-    REQUIRE(sched_setaffinity(0, sizeof one, &one) == 0);
+    bind_to_one_core();
     const std::size_t before = process_status("Threads");
     CHECK(all_equal(ferry::to_host(ferry::host_span<int>(8 * MiB, 1)), 1));
     CHECK(process_status("Threads") == before);

@@ -69,3 +69,6 @@ template <class Range, class T> bool all_equal(const Range& range, const T& valu
 
 /// A line such as "VmRSS" or "Threads" of /proc/self/status.
 std::size_t process_status(const std::string& key);
+
+/// For the rest of the process, which should be the test's own.
+void bind_to_one_core();

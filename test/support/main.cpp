@@ -3,6 +3,7 @@
 
 #include <ferry/system.hpp>
 
+#include <sched.h>
 #include <sys/wait.h>
 
 #include <cstdio>
@@ -88,6 +89,12 @@ std::size_t process_status(const std::string& key) {
     }
     FAIL("no such line: ", key);
     return 0;
+}
+
+void bind_to_one_core() {
+    cpu_set_t one{};
+    CPU_SET(sched_getcpu(), &one);
+    REQUIRE(sched_setaffinity(0, sizeof one, &one) == 0);
 }
 
 int main(int argc, char** argv) {

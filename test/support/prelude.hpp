@@ -23,6 +23,15 @@ inline void keep_busy(const ferry::stream& s) {
     for (int i = 0; i < 20; ++i) ferry::fill(large, i, s);
 }
 
+/// Runs `work` while a kernel that adds 1 to `values` is held up on the default stream.
+template <class Work> void behind_default_stream(ferry::device_view<int> values, const Work& work) {
+    const ferry::stream standard = ferry::stream::borrow(nullptr);
+    hold held(standard);
+    launch_add(values, 1, standard);
+    held.release_soon();
+    work();
+}
+
 /// The elements of any flat memory, by a blocking copy.
 template <class Memory> std::vector<int> contents(const Memory& memory) {
     std::vector<int> values(memory.size());
