@@ -238,7 +238,8 @@ struct backend {
     int device_count = 0;
     bool native_streams = false; ///< Whether a `stream_handle::native` means anything to users.
     bool emulated = false;       ///< Whether host functions stand in for kernels.
-    bool no_bus = false; ///< Whether the devices are the host, so that staging gains nothing.
+    bool no_bus = false;    ///< Whether the devices are the host, so that staging gains nothing.
+    bool has_lists = false; ///< Whether it supports `copy_list`.
     std::unique_ptr<memory_ops> memory;
     std::unique_ptr<stream_ops> streams;
     std::unique_ptr<copy_ops> copies;

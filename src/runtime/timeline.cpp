@@ -15,13 +15,6 @@ std::uint64_t capture_of(stream_handle s) {
     return id;
 }
 
-/// The point at which work queued now could start. It is no marker, since another thread's wait
-/// for the stream alone would count that as done.
-struct turn {
-    explicit turn(stream_handle s) : event(s.device) { event.record(s); }
-    native_event event;
-};
-
 } // namespace
 
 captured_point::captured_point(const timeline& capturing)

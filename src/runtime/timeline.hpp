@@ -124,6 +124,13 @@ private:
     std::size_t next_sweep_ = sweep_interval;
 };
 
+/// The point at which work queued now could start. It is no marker, since another thread's wait
+/// for the stream alone would count that as done.
+struct turn {
+    explicit turn(stream_handle s) : event(s.device) { event.record(s); }
+    native_event event;
+};
+
 /// A ticket with its stream.
 struct moment {
     std::shared_ptr<timeline> line;

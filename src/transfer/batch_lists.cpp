@@ -2,7 +2,7 @@
 
 #include "runtime/driver.hpp"
 #include "runtime/host_function.hpp"
-#include "runtime/native_event.hpp"
+#include "runtime/timeline.hpp"
 #include "transfer/direct.hpp"
 
 #include <algorithm>
@@ -58,11 +58,8 @@ void queue_upload(const piece& p, std::byte* scratch, stream_handle s) {
                     shape(p.bytes), s);
 }
 
-/// False if the back end has no lists.
-bool queue_list(std::span<const piece> list, std::byte* scratch, stream_handle s) {
-    const status together = driver().copies->copy_list(list, scratch, s);
-    check_or_queue_each(together, list, scratch, s);
-    return together.ok();
+void queue_list(std::span<const piece> list, std::byte* scratch, stream_handle s) {
+    check_or_queue_each(driver().copies->copy_list(list, scratch, s), list, scratch, s);
 }
 
 /// Before a list of short pinned uploads the driver asks whether the stream is idle, and a yes
@@ -72,13 +69,15 @@ bool queue_list(std::span<const piece> list, std::byte* scratch, stream_handle s
 /// stream's order, and no later work can see what it overwrites.
 [[gnu::noinline]] bool queue_and_find_idle(std::span<const piece> uploads, std::byte* scratch,
                                            stream_handle s, bool expect_idle) {
-    native_event earlier_work(s.device);
-    earlier_work.record(s);
-    if (!expect_idle) return queue_list(uploads, scratch, s) && earlier_work.done();
+    const turn start(s);
+    if (!expect_idle) {
+        queue_list(uploads, scratch, s);
+        return start.event.done();
+    }
 
     const snapshot guess(uploads, scratch);
     queue_list(guess.pieces(), nullptr, s);
-    if (earlier_work.done() && guess.is_current()) return true;
+    if (start.event.done() && guess.is_current()) return true;
     queue_list(uploads, scratch, s);
     return false;
 }
@@ -103,10 +102,9 @@ void queue_lists(const batch_plan::round& part, std::byte* scratch, stream_handl
     if (uploads.size() == 1) queue_upload(uploads.front(), scratch, s);
     if (!part.listed.empty()) queue_list(part.listed, scratch, s);
     if (uploads.size() <= 1) return;
-    if (!part.listed.empty() || !snapshot::fits(uploads) || host_functions_pending()) {
-        queue_list(uploads, scratch, s);
-        return;
-    }
+    const bool may_guess = driver().has_lists && part.listed.empty() && snapshot::fits(uploads) &&
+                           !host_functions_pending();
+    if (!may_guess) return queue_list(uploads, scratch, s);
     const bool expected = found_idle.load(std::memory_order_relaxed);
     found_idle.store(queue_and_find_idle(uploads, scratch, s, expected), std::memory_order_relaxed);
 }

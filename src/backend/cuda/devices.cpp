@@ -125,6 +125,9 @@ status open_gpu(backend& out) {
            .memory = make_memory(),
            .streams = make_streams(),
            .copies = make_copies()};
+#ifndef FERRY_BACKEND_HIP
+    out.has_lists = true;
+#endif
     return {};
 }
 

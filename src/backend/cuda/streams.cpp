@@ -10,6 +10,12 @@ status answer(CUresult result, const char* call, bool& done) noexcept {
     return result == CUDA_ERROR_NOT_READY ? status{} : translate(result, call);
 }
 
+/// Asking for the id of a capturing stream would invalidate the capture.
+std::uint64_t id_of_uncaptured(CUstream s) noexcept {
+    unsigned long long id = 0;
+    return api.cuStreamGetId(s, &id) == CUDA_SUCCESS ? id + 1 : 0;
+}
+
 class cuda_streams final : public stream_ops {
 public:
     status current_device(int& device) noexcept override {
@@ -103,12 +109,10 @@ public:
     std::uint64_t id_of(void* handle) noexcept override {
         auto* const s = static_cast<CUstream>(handle);
         CUstreamCaptureStatus state = CU_STREAM_CAPTURE_STATUS_NONE;
-        unsigned long long id = 0;
-        // Asking for the id of a capturing stream would invalidate the capture.
-        const bool known =
-            s != CU_STREAM_LEGACY && api.cuStreamIsCapturing(s, &state) == CUDA_SUCCESS &&
-            state == CU_STREAM_CAPTURE_STATUS_NONE && api.cuStreamGetId(s, &id) == CUDA_SUCCESS;
-        return known ? id + 1 : 0;
+        const bool may_ask = s != CU_STREAM_LEGACY &&
+                             api.cuStreamIsCapturing(s, &state) == CUDA_SUCCESS &&
+                             state == CU_STREAM_CAPTURE_STATUS_NONE;
+        return may_ask ? id_of_uncaptured(s) : 0;
     }
 
     status identify(void* handle, identity& out) noexcept override {
@@ -131,7 +135,7 @@ public:
         return on_device(out.handle.device, [&] {
             unsigned flags = 0;
             FERRY_TRY(FERRY_CU(cuStreamGetFlags, s, &flags));
-            out.id = id_of(handle);
+            out.id = id_of_uncaptured(s);
             out.non_blocking = (flags & CU_STREAM_NON_BLOCKING) != 0;
             return status{};
         });
