@@ -9,7 +9,7 @@ if(NOT FERRY_BACKEND STREQUAL "cuda" OR ferry_no_module)
 endif()
 
 ferry_program(ferry-bench
-  allocation.cpp baselines.cu batches.cpp causes.cpp compile.cpp flat.cpp harness.cpp jobs.cpp
+  allocation.cpp baselines.cu batches.cpp compile.cpp flat.cpp harness.cpp jobs.cpp
   main.cpp random_jobs.cpp shaped.cpp timing.cpp)
 target_link_libraries(ferry-bench PRIVATE CUDA::cudart_static)
 target_compile_definitions(ferry-bench PRIVATE

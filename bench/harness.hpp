@@ -32,7 +32,6 @@ void host_copy(results& out);
 void pinned(results& out);
 void device(results& out);
 void small(results& out);
-void causes(results& out);
 void fill(results& out);
 void alloc(results& out);
 void alloc_trace(results& out);

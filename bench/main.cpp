@@ -14,7 +14,7 @@ struct row {
 // clang-format off
 const std::vector<row> rows{
     {"upload", upload}, {"download", download}, {"to_host", to_host}, {"host_copy", host_copy},
-    {"pinned", pinned}, {"device", device}, {"small", small}, {"causes", causes}, {"fill", fill},
+    {"pinned", pinned}, {"device", device}, {"small", small}, {"fill", fill},
     {"alloc", alloc}, {"alloc_trace", alloc_trace}, {"alloc_threads", alloc_threads},
     {"alloc_pinned", alloc_pinned}, {"pin_cold", pin_cold}, {"grow", grow},
     {"face", face}, {"column", column}, {"wide_rows", wide_rows}, {"transpose", transpose},

@@ -44,7 +44,6 @@ add_library(ferry_core
   runtime/streams.cpp
   runtime/text.cpp
   runtime/timeline.cpp
-  transfer/batch_lists.cpp
   transfer/batch_plan.cpp
   transfer/batch_state.cpp
   transfer/copy.cpp
@@ -75,19 +74,6 @@ set_target_properties(ferry_core PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 ferry_warnings(ferry_core)
 
-# A small copy or allocation passes through many small functions, which inline each other within a
-# translation unit. `copy` inlines all of its unit that is not marked noinline, so that unit holds
-# only the way to the driver: with all the layers in it, the compiler runs out of memory.
-if(NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
-  get_target_property(layers ferry_core SOURCES)
-  list(FILTER layers INCLUDE REGEX "^(api|transfer|memory|runtime)/")
-  set(way ${layers})
-  list(FILTER way INCLUDE REGEX "/(transfers|job|operand|layout|submission|copy|route|direct|batch_state)\\.cpp")
-  set_source_files_properties(${layers} PROPERTIES UNITY_GROUP layers)
-  set_source_files_properties(${way} PROPERTIES UNITY_GROUP way)
-  set_target_properties(ferry_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-  target_compile_options(ferry_core PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=inline-unit-growth=100>)
-endif()
 target_compile_options(ferry_core PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
 
 set(cuda_and_hip

@@ -30,7 +30,7 @@ target_compile_options(ferry-tests PRIVATE $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CON
 
 if(FERRY_BACKEND STREQUAL "cuda")
   target_sources(ferry-tests PRIVATE
-    cuda/capture_test.cpp cuda/lists_test.cpp cuda/mdspan_test.cpp cuda/runtime_test.cpp)
+    cuda/capture_test.cpp cuda/mdspan_test.cpp cuda/runtime_test.cpp)
   target_link_libraries(ferry-tests PRIVATE CUDA::cudart_static)
   set(only_cuda cuda capture)
 endif()

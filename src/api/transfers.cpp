@@ -12,8 +12,8 @@
 namespace ferry {
 namespace detail {
 
-[[gnu::flatten]] void copy(copy_kind kind, const region& dst, const region& src,
-                           const stream_arg& s, call_site site) {
+void copy(copy_kind kind, const region& dst, const region& src, const stream_arg& s,
+          call_site site) {
     const entry in("copy", site);
     const call_stream line(s);
     run_copy(lower(kind, dst, src), line);
@@ -39,7 +39,7 @@ void advise(const region& range, advice hint, call_site site) {
     run_advise(range, hint);
 }
 
-[[gnu::flatten]] void run(const batch& copies, const stream_arg& s, call_site site) {
+void run(const batch& copies, const stream_arg& s, call_site site) {
     const entry in("copy", site);
     const call_stream line(s);
     if (copies.state_ != nullptr) copies.state_->run(line);

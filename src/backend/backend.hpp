@@ -156,8 +156,6 @@ public:
     /// These two may overlook the default stream's work, which an event on the stream never does.
     virtual status synchronize_stream(stream_handle s) noexcept = 0;
     virtual status query_stream(stream_handle s, bool& idle) noexcept = 0;
-    /// A quicker `synchronize_stream`, which need not print what kernels have written with printf.
-    virtual status await_stream(stream_handle s) noexcept { return synchronize_stream(s); }
     virtual status enqueue(stream_handle s, callback function, void* argument) noexcept = 0;
 
     virtual status create_event(int device, bool timed, void*& out) noexcept = 0;
@@ -238,8 +236,7 @@ struct backend {
     int device_count = 0;
     bool native_streams = false; ///< Whether a `stream_handle::native` means anything to users.
     bool emulated = false;       ///< Whether host functions stand in for kernels.
-    bool no_bus = false;    ///< Whether the devices are the host, so that staging gains nothing.
-    bool has_lists = false; ///< Whether it supports `copy_list`.
+    bool no_bus = false; ///< Whether the devices are the host, so that staging gains nothing.
     std::unique_ptr<memory_ops> memory;
     std::unique_ptr<stream_ops> streams;
     std::unique_ptr<copy_ops> copies;

@@ -203,12 +203,8 @@ owned_block allocate_block(const placement& place, std::size_t bytes, stream_cac
     return memory;
 }
 
-owned_block try_allocate_scratch(space where, int device, std::size_t bytes, timeline* last_user) {
-    shared_cache& cache = shared_cache::of(where, device);
-    block_ptr memory = last_user != nullptr ? cache.take_unasked(bytes) : nullptr;
-    // Learning that the stream is idle frees its blocks, and costs less than an event.
-    if (!memory && last_user != nullptr) (void)last_user->idle();
-    if (!memory) memory = cache.take(bytes);
+owned_block try_allocate_scratch(space where, int device, std::size_t bytes) {
+    block_ptr memory = shared_cache::of(where, device).take(bytes);
     return memory ? hand_out(std::move(memory), 0, 1) : nullptr; // of no bytes to stats and report
 }
 

@@ -32,9 +32,8 @@ inline std::size_t byte_size(const count& n, std::size_t element_size) {
 owned_block allocate_block(const placement& place, std::size_t bytes, stream_cache* home);
 
 /// A block for ferry's own use: usable at once, and released without waiting. Null if the
-/// memory is refused. `last_user` is the stream, if any, that such blocks are likely to be left on.
-owned_block try_allocate_scratch(space where, int device, std::size_t bytes,
-                                 timeline* last_user = nullptr);
+/// memory is refused.
+owned_block try_allocate_scratch(space where, int device, std::size_t bytes);
 
 /// Starts to track memory that is not ferry's own.
 owned_block adopt_block(std::unique_ptr<lender> owner, place start, std::size_t bytes,

@@ -11,8 +11,6 @@ namespace {
 constexpr std::size_t most_ready_bytes = GiB;
 /// Five milliseconds of the fastest bus: enough to keep it busy while the host runs ahead.
 constexpr std::size_t most_pending_bytes = 256 * MiB;
-constexpr std::size_t most_unasked_bytes = 64 * KiB;
-constexpr std::size_t unasked_turns = 8;
 
 struct caches {
     explicit caches(int device)
@@ -56,16 +54,6 @@ block_ptr shared_cache::take(std::size_t bytes) {
     }
     held.unlock();
     return hand_over(std::move(memory), bytes);
-}
-
-block_ptr shared_cache::take_unasked(std::size_t bytes) {
-    if (bytes > most_unasked_bytes) return nullptr;
-    const size_class wanted(bytes);
-    std::unique_lock held(mutex_);
-    block_ptr memory = shelf_.take(wanted);
-    if (!memory && shelf_.parked_bytes() >= unasked_turns * wanted.bytes) return nullptr;
-    held.unlock();
-    return hand_over(std::move(memory), wanted.bytes);
 }
 
 block_ptr shared_cache::hand_over(block_ptr found, std::size_t bytes) const {

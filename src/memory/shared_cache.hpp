@@ -14,10 +14,6 @@ public:
 
     /// Null if memory has run out. Waits for the oldest block if too many bytes are pending.
     [[nodiscard]] block_ptr take(std::size_t bytes);
-    /// The same if it need not ask whether any block is done, which takes a fifth as long as a
-    /// small copy; otherwise null. A few small blocks take turns, so that one answer serves them
-    /// all.
-    [[nodiscard]] block_ptr take_unasked(std::size_t bytes);
     /// The block's uses must be sealed. Never waits.
     void give(block_ptr memory, bool busy);
     /// Frees every block. Waits for their uses.

@@ -134,9 +134,7 @@ void timeline::synchronize(wait_kind kind) {
         turn(handle_).event.synchronize();
     } else {
         const blocked_time counted;
-        stream_ops& streams = *driver().streams;
-        check(kind == wait_kind::quick ? streams.await_stream(handle_)
-                                       : streams.synchronize_stream(handle_));
+        check(driver().streams->synchronize_stream(handle_));
     }
     complete(all);
 }

@@ -34,7 +34,6 @@ public:
     enum class wait_kind : std::uint8_t {
         plain,
         and_default,
-        quick, ///< Kernels' printf output may still be in the driver afterwards.
     };
 
     timeline(stream_handle handle, origin from, bool non_blocking);

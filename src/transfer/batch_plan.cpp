@@ -17,22 +17,10 @@ constexpr std::size_t most_listed_bytes = GiB;
 /// An entry with more rows is faster in the strided kernel, unless each fills a warp.
 constexpr std::size_t most_rows = 128;
 constexpr std::size_t warp_row_bytes = 512;
-/// Over the bus, the copy engines start sooner than a kernel and then take about 0.5 us for each
-/// entry, and three times that for one that the host has just packed.
+/// Over the bus, the copy engines start sooner than a kernel and then pay for each entry.
 constexpr std::size_t few_entries = 10;
-constexpr std::size_t few_packed = 4;
-/// An upload of up to this size takes another engine, and a list that needs both loses up to 5 us.
-constexpr std::size_t short_upload_bytes = 24 * KiB;
-/// That engine is slow but for the shortest uploads. These times are in picoseconds.
-constexpr std::size_t shortest_upload_bytes = 32;
-constexpr std::size_t shortest_upload_time = 500'000;
-constexpr std::size_t short_upload_time = 1'400'000;
-constexpr std::size_t short_upload_byte_time = 150;
-constexpr std::size_t head_start_on_kernel = 6'000'000;
 /// The driver reads so little pageable memory sooner than ferry can pack it.
 constexpr std::size_t most_unpacked_bytes = 64 * KiB;
-/// So few entries leave threads nothing to share, and are not packed at any size.
-constexpr std::size_t few_unpacked = 3;
 constexpr std::size_t long_entry_bytes = 256 * KiB;
 /// What a host thread takes at a time.
 constexpr std::size_t host_tile_bytes = 32 * KiB;
@@ -42,52 +30,15 @@ constexpr std::size_t word_bytes = 16;
 
 using company = batch_plan::company;
 
-bool is_short_upload(const job& work) {
-    return !work.src.on_device() && work.dst.on_device() && work.rows.flat() &&
-           work.rows.width <= short_upload_bytes;
-}
-
-std::size_t time_to_upload(std::size_t bytes) {
-    return bytes <= shortest_upload_bytes ? shortest_upload_time
-                                          : short_upload_time + bytes * short_upload_byte_time;
-}
-
-/// What an entry's company depends on, of the batch as a whole.
-struct outline {
-    explicit outline(const batch_entries& all) : entries(all.size()) {
-        for (const batch_entry& entry : all) {
-            const job work = entry.work();
-            bytes += work.rows.bytes();
-            if (work.rows.bytes() < long_entry_bytes) ++short_entries;
-            if (is_short_upload(work)) short_uploads_time += time_to_upload(work.rows.width);
-        }
-    }
-
-    std::size_t entries;
-    std::size_t short_entries = 0;
-    std::size_t short_uploads_time = 0;
-    std::size_t bytes = 0;
-};
-
 /// For a flat entry that the copy engines could take in a list.
-company company_over_bus(const job& work, const outline& batch, bool locked) {
+company company_over_bus(const job& work, bool few, bool locked) {
     const std::size_t bytes = work.rows.bytes();
-    const bool little = batch.entries <= few_entries && batch.bytes <= most_unpacked_bytes;
-    if (work.src.pageable() && !locked && (little || batch.entries <= few_unpacked))
+    if (few && work.src.pageable() && !locked)
         return bytes <= most_unpacked_bytes ? company::listed_unpacked : company::alone;
-    // Short downloads hide behind long ones in a list, but not in a kernel after it.
-    const std::size_t few_downloads =
-        batch.bytes < long_entry_bytes ? few_entries : 2 * few_entries;
-    const std::size_t few = work.src.on_device() ? few_downloads
-                            : work.src.plain()   ? few_packed
-                                                 : few_entries;
-    const bool kernel_wins =
-        batch.short_entries > few || batch.short_uploads_time > head_start_on_kernel;
-    if (kernel_wins && bytes < long_entry_bytes) return company::kernel;
-    return is_short_upload(work) ? company::listed_apart : company::listed;
+    return few || bytes >= long_entry_bytes ? company::listed : company::kernel;
 }
 
-company company_for(const job& work, const outline& batch, const batch_plan::terms& run) {
+company company_for(const job& work, bool few, const batch_plan::terms& run) {
     const auto elsewhere = [&](const operand& o) {
         return o.on_device() && o.at.device != run.device;
     };
@@ -104,7 +55,7 @@ company company_for(const job& work, const outline& batch, const batch_plan::ter
     const bool managed = work.dst.at.where == space::managed || work.src.at.where == space::managed;
     const bool over_bus = (on_host(work.dst) || on_host(work.src)) && !managed;
     if (run.may_list && over_bus && work.rows.flat() && bytes <= most_listed_bytes)
-        return company_over_bus(work, batch, run.locked);
+        return company_over_bus(work, few, run.locked);
     return bytes <= most_kernel_bytes ? company::kernel : company::alone;
 }
 
@@ -118,12 +69,12 @@ struct extent {
 } // namespace
 
 batch_plan::batch_plan(const batch_entries& entries, const terms& run) {
-    const outline batch(entries);
+    const bool few = entries.size() <= few_entries;
     pieces.reserve(entries.size());
     for (const batch_entry& entry : entries) {
         const job work = entry.work();
         if (work.rows.width == 0) continue;
-        const company with = company_for(work, batch, run);
+        const company with = company_for(work, few, run);
         if (with == company::alone || with == company::host) {
             with == company::host ? add_within_host(work) : alone.push_back(work);
             continue;
@@ -170,7 +121,6 @@ void batch_plan::add_row(const job& work, std::byte* dst, std::byte* src, compan
         (whole.dst_in_scratch ? current.unpacks : current.packs)
             .push_back({whole.dst_in_scratch ? dst : src, offset, bytes});
     }
-    if (with == company::listed_apart) return current.short_uploads.push_back(whole);
     if (with != company::kernel) return current.listed.push_back(whole);
     for (std::size_t done = 0; done < bytes; done += max_piece_bytes) {
         piece& part = pieces.emplace_back(whole);

@@ -41,14 +41,7 @@ using batch_entries = std::deque<batch_entry>;
 
 /// A batch sorted into what goes together and what goes alone. Pure.
 struct batch_plan {
-    enum class company : std::uint8_t {
-        alone,
-        host,
-        listed,
-        listed_apart,
-        listed_unpacked,
-        kernel
-    };
+    enum class company : std::uint8_t { alone, host, listed, listed_unpacked, kernel };
 
     /// A row that the host copies between plain memory and a round's scratch block.
     struct parcel {
@@ -69,8 +62,7 @@ struct batch_plan {
         std::size_t first_piece = 0;
         std::size_t pieces = 0;
         std::size_t scratch_bytes = 0;
-        std::vector<piece> listed;        ///< For the copy engines.
-        std::vector<piece> short_uploads; ///< The same, but for another engine.
+        std::vector<piece> listed; ///< For the copy engines.
         std::vector<parcel> packs;
         std::vector<parcel> unpacks;
     };

@@ -6,8 +6,8 @@
 #include "runtime/driver.hpp"
 #include "runtime/machine.hpp"
 #include "runtime/streams.hpp"
-#include "transfer/batch_lists.hpp"
 #include "transfer/copy.hpp"
+#include "transfer/direct.hpp"
 #include "transfer/layout.hpp"
 
 #include <algorithm>
@@ -46,6 +46,18 @@ void copy_within_host(const batch_plan& plan) {
 /// Whether the host copies so much pinned memory as fast as the device, which one core cannot.
 bool host_keeps_up(std::size_t bytes) {
     return threads_wanted(shape(bytes)) == 0 || usable_cores() > 1;
+}
+
+/// If the back end has no way to take the pieces together, it gets them one by one.
+void check_or_queue_each(const status& together, std::span<const piece> pieces, std::byte* scratch,
+                         stream_handle s) {
+    if (together.code != outcome::unsupported) return check(together);
+    for (const piece& p : pieces) {
+        const place dst{p.to(scratch), space::device, s.device};
+        const place src{const_cast<std::byte*>(p.from(scratch))}; // NOLINT: only read
+        p.src_is_pageable ? queue_by_driver(copy_kind::host_to_device, dst, src, shape(p.bytes), s)
+                          : queue_by_kernel(dst, src, shape(p.bytes), s);
+    }
 }
 
 /// Makes one operand stand for another too.
@@ -168,7 +180,8 @@ void batch_state::run_round(const prepared& ready, const batch_plan::round& part
             check_or_queue_each(copies.copy_pieces(pieces, table, scratch, s), pieces, scratch, s);
         };
         order.queueing();
-        queue_lists(part, scratch, s, found_idle_);
+        if (!part.listed.empty())
+            check_or_queue_each(copies.copy_list(part.listed, scratch, s), part.listed, scratch, s);
         if (pieces.empty()) return;
         if (!by_table) return launch(nullptr);
         order.queueing_through(*ready.table, [&] {
@@ -177,9 +190,8 @@ void batch_state::run_round(const prepared& ready, const batch_plan::round& part
     };
     if (part.scratch_bytes == 0) return queue(nullptr);
 
-    const owned_block scratch = insist(space::pinned, line.device(), part.scratch_bytes, [&] {
-        return order.take_scratch(part.scratch_bytes, !part.packs.empty());
-    });
+    const owned_block scratch = insist(space::pinned, line.device(), part.scratch_bytes,
+                                       [&] { return order.take_scratch(part.scratch_bytes); });
     std::byte* const base = scratch->data;
     for_each_parcel(part.packs, part.scratch_bytes,
                     [&](const parcel& p) { std::memcpy(base + p.offset, p.plain, p.bytes); });

@@ -50,7 +50,6 @@ private:
     std::mutex mutex_;
     std::map<batch_plan::terms, prepared> plans_;
     std::atomic<const decltype(plans_)::value_type*> last_used_ = nullptr; ///< Read with no lock.
-    mutable std::atomic<bool> found_idle_ = false;                         ///< For `queue_lists`.
 };
 
 } // namespace ferry::detail

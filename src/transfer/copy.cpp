@@ -63,9 +63,6 @@ void carry_out(const job& work, submission& order, std::optional<route> forced) 
         (std::min(at.dst, at.src) == space::host || std::max(at.dst, at.src) == space::pinned);
     at.one_core = long_on_host && order.has_line() && usable_cores() == 1;
     const route taken = take(forced ? *forced : quickest_route(at, work.rows), work, order);
-    // Behind a read of pinned memory that wait is slower at some addresses.
-    const bool reads_pinned = at.src == space::pinned || taken == route::packed;
-    if (taken != route::none && work.dst.on_device() && !reads_pinned) order.drain_unread();
     if (taken != route::none && work.must_complete()) order.drain();
     order.finish(name_of(work.kind), name_of(taken), work.rows.bytes());
 }
@@ -88,16 +85,12 @@ void carry_out(const job& work, submission& order, std::optional<route> forced) 
 } // namespace
 
 situation situation_of(const job& work) noexcept {
-    const auto own_on_device = [](const operand& o) {
-        return o.on_device() && o.owner != nullptr && o.owner->from != supplier::lender;
-    };
     return {.dst = work.dst.at.where,
             .src = work.src.at.where,
             .two_devices = work.dst.on_device() && work.src.on_device() &&
                            work.dst.at.device != work.src.at.device,
             .partly_locked = work.dst.partly_locked || work.src.partly_locked,
             .no_bus = driver_in_use() && driver().no_bus,
-            .own_on_device = own_on_device(work.dst) && own_on_device(work.src),
             .address_bits = bits_of(work.dst.at.address) | bits_of(work.src.at.address)};
 }
 

@@ -18,9 +18,6 @@ constexpr std::size_t driver_upload_bytes = MiB;
 /// So it is for rows of whole 16-byte words: short ones up to here, and others up to
 /// `packed_bytes`. With any other rows it is far slower.
 constexpr std::size_t driver_rows_upload_bytes = 128 * KiB;
-/// Between these sizes its flat upload is slower than packing.
-constexpr std::size_t least_slow_upload_bytes = 44 * KiB;
-constexpr std::size_t most_slow_upload_bytes = 64 * KiB;
 /// Up to here a pipeline wins little by overlap, and loses more if its threads have to wake.
 constexpr std::size_t packed_bytes = 640 * KiB;
 /// A flat copy repays waking them from here.
@@ -44,14 +41,6 @@ constexpr std::size_t least_word_bytes = 4;
 
 // On the device.
 
-/// From this size the driver takes 3 us more for a ragged flat copy: one whose size or addresses
-/// are not multiples of these.
-constexpr std::size_t least_ragged_bytes = MiB;
-constexpr std::size_t driver_flat_unit = 4 * KiB;
-constexpr std::size_t driver_flat_alignment = 256;
-/// A kernel is quicker up to the first size, and at 16-byte addresses up to the second.
-constexpr std::size_t most_ragged_bytes = 6 * MiB;
-constexpr std::size_t most_ragged_word_bytes = 32 * MiB;
 /// The driver realigns rows of this length, which a kernel would copy in words narrower than 4
 /// bytes.
 constexpr std::size_t realigned_row_bytes = 256;
@@ -108,11 +97,8 @@ route within_host(const situation& at, const shape& rows) {
 route for_pageable(const situation& at, const shape& rows) {
     if (at.partly_locked) return route::staged;
     if (at.no_bus && rows.flat()) return route::driver;
-    if (at.src == space::host && rows.flat() && rows.width <= driver_upload_bytes) {
-        const bool slow =
-            rows.width >= least_slow_upload_bytes && rows.width <= most_slow_upload_bytes;
-        return slow ? route::packed : route::driver;
-    }
+    if (at.src == space::host && rows.flat() && rows.width <= driver_upload_bytes)
+        return route::driver;
     if (at.src == space::host && rows.rank == 1 && rows.width % widest_word == 0 &&
         rows.bytes() <=
             (rows.width >= driver_row_bytes ? packed_bytes : driver_rows_upload_bytes) &&
@@ -120,15 +106,6 @@ route for_pageable(const situation& at, const shape& rows) {
         return route::driver;
     if (effort(rows) <= packed_bytes) return route::packed;
     return at.one_core && in_rows_of(rows, driver_row_bytes) ? route::driver : route::staged;
-}
-
-route for_flat(const situation& at, std::size_t bytes) {
-    if (bytes < least_ragged_bytes || !at.own_on_device) return route::driver;
-    const bool ragged =
-        bytes % driver_flat_unit != 0 || at.address_bits % driver_flat_alignment != 0;
-    const std::size_t most =
-        at.address_bits % widest_word == 0 ? most_ragged_word_bytes : most_ragged_bytes;
-    return ragged && bytes <= most ? route::kernel : route::driver;
 }
 
 route for_rows_over_bus(const situation& at, const shape& rows) {
@@ -156,8 +133,7 @@ route choose_route(const situation& at, const shape& rows) noexcept {
     const bool pageable = at.dst == space::host || at.src == space::host;
     if (on_host(at.dst) && on_host(at.src)) return within_host(at, rows);
     if (pageable) return for_pageable(at, rows);
-    if (at.two_devices) return route::driver;
-    if (rows.flat()) return for_flat(at, rows.width);
+    if (at.two_devices || rows.flat()) return route::driver;
     const bool over_bus = at.dst == space::pinned || at.src == space::pinned;
     if (rows.rank > 1) return route::kernel;
     if (over_bus) return for_rows_over_bus(at, rows);

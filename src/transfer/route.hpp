@@ -28,9 +28,6 @@ struct situation {
     bool one_core = false;      ///< And a stream on which the driver could copy instead.
     bool no_bus = false;        ///< The device is the host itself.
     bool may_wait = true;       ///< Whether waiting for the stream is free, or required anyway.
-    /// Both sides are device memory of ferry's own. Other memory may belong to a context that only
-    /// the driver's copy reaches.
-    bool own_on_device = false;
     std::uintptr_t address_bits = 0; ///< Of both sides together, for their alignment.
 };
 

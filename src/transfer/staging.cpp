@@ -194,7 +194,7 @@ bool copy_staged(const job& work, submission& order) {
 
 bool copy_packed(const job& work, submission& order) {
     const stream_handle s = order.line().handle();
-    const owned_block buffer = order.take_scratch(work.rows.bytes(), work.upload());
+    const owned_block buffer = order.take_scratch(work.rows.bytes());
     if (!buffer) return false;
     const chunk all{work, {0, 0, in_host_order(work)}, buffer->base};
     if (work.upload()) {

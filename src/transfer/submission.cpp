@@ -136,15 +136,8 @@ void submission::drain() {
     drained_ = true;
 }
 
-void submission::drain_unread() {
-    if (stream_ != nullptr || drained_) return;
-    line_->synchronize(timeline::wait_kind::quick);
-    drained_ = true;
-}
-
-owned_block submission::take_scratch(std::size_t bytes, bool for_upload) {
-    timeline* const left_on = for_upload && stream_ != nullptr ? line_ : nullptr;
-    return try_allocate_scratch(space::pinned, line_->device(), bytes, left_on);
+owned_block submission::take_scratch(std::size_t bytes) {
+    return try_allocate_scratch(space::pinned, line_->device(), bytes);
 }
 
 void submission::await_host_functions() {

@@ -29,9 +29,6 @@ public:
 
     /// Blocks until all that comes before this point is done, so that the host can go on alone.
     void drain();
-    /// With no stream, drains sooner than `finish` would. Only after work whose result stays on the
-    /// device: a program that reads one expects its kernels' printf output, as after cudaMemcpy.
-    void drain_unread();
     /// Must come before the host reads plain memory that a host function might still write.
     void await_host_functions();
 
@@ -42,7 +39,7 @@ public:
     }
 
     /// A pinned block from the cache; null if the memory is refused.
-    [[nodiscard]] owned_block take_scratch(std::size_t bytes, bool for_upload);
+    [[nodiscard]] owned_block take_scratch(std::size_t bytes);
 
     /// Runs `queue`, whose work uses one of ferry's scratch blocks, and keeps it from reuse.
     template <class Queue> void queueing_through(block& scratch, const Queue& queue) {

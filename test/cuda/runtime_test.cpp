@@ -159,7 +159,7 @@ TEST_CASE("an upload with no stream reports the fault of a kernel before it") {
     CHECK_REFUSED(device_fault, "illegal", ferry::copy(d, value));
 }
 
-TEST_CASE("a download with no stream prints what kernels have written, as cudaMemcpy does") {
+TEST_CASE("a copy with no stream prints what kernels have written, as cudaMemcpy does") {
     if (const auto child = rerun()) {
         CHECK_SAYS(child->output, "from a kernel, then the host");
         return;
@@ -174,7 +174,7 @@ TEST_CASE("a download with no stream prints what kernels have written, as cudaMe
     // A wait that tells the driver nothing.
     while (std::atomic_ref(flag[0]) == 0) {
     }
-    ferry::copy(p, d);
+    ferry::copy(d, std::array{1});
     std::puts(", then the host");
 }
 

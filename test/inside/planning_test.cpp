@@ -104,7 +104,7 @@ TEST_CASE("each kind of copy takes its route") {
     CHECK(choose_route({space::device, space::host}, shape(64 * MiB)) == route::staged);
     CHECK(choose_route({.dst = space::device, .src = space::host, .one_core = true},
                        shape(64 * MiB)) == route::driver);
-    CHECK(choose_route({space::device, space::host}, shape(60 * KiB)) == route::packed);
+    CHECK(choose_route({space::device, space::host}, shape(60 * KiB)) == route::driver);
     CHECK_FALSE(repays_waking({space::device, space::host}, shape(MiB + 1)));
     CHECK(repays_waking({.dst = space::device, .src = space::host, .partly_locked = true},
                         shape(KiB)));
@@ -120,10 +120,6 @@ TEST_CASE("each kind of copy takes its route") {
     CHECK(choose_route({space::device, space::device}, wide) == route::kernel);
     CHECK(choose_route({.dst = space::device, .src = space::device, .address_bits = 1}, wide) ==
           route::driver);
-    const situation own{.dst = space::device, .src = space::device, .own_on_device = true};
-    CHECK(choose_route(own, shape(2 * MiB)) == route::driver);
-    CHECK(choose_route(own, shape(2 * MiB + 1)) == route::kernel);
-    CHECK(choose_route(own, shape(GiB + 1)) == route::driver);
     CHECK(choose_route({space::device, space::device}, shape(2 * MiB + 1)) == route::driver);
     CHECK(choose_route({space::pinned, space::pinned}, shape(KiB)) == route::host);
     CHECK(choose_route({.dst = space::pinned, .src = space::pinned, .may_wait = false},

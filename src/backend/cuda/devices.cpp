@@ -25,9 +25,6 @@ status find_extensions([[maybe_unused]] int device, [[maybe_unused]] device_stat
         attribute(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, device) != 0;
     state.has_rdma_mappings =
         attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, device) != 0;
-    void* page = nullptr;
-    FERRY_TRY(FERRY_CU(cuMemHostAlloc, &page, sizeof(beacon), CU_MEMHOSTALLOC_DEVICEMAP));
-    state.signals = new (page) beacon;
     if (attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, device) == 0) return {};
     CUmemPoolProps properties{};
     properties.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
@@ -125,9 +122,6 @@ status open_gpu(backend& out) {
            .memory = make_memory(),
            .streams = make_streams(),
            .copies = make_copies()};
-#ifndef FERRY_BACKEND_HIP
-    out.has_lists = true;
-#endif
     return {};
 }
 

@@ -5,16 +5,8 @@
 
 #include <array>
 #include <atomic>
-#include <thread>
 
 namespace ferry::detail::gpu {
-
-/// Pinned memory, through which a stream tells the host how far it is.
-struct beacon {
-    std::atomic<std::uint32_t> shown = 0; ///< Written by streams.
-    alignas(cache_line_bytes) std::atomic<std::uint32_t> last_queued = 0;
-    std::atomic<std::thread::id> last_waiter{std::thread::id()};
-};
 
 /// What ferry keeps for a device from its first use on.
 struct device_state {
@@ -22,7 +14,6 @@ struct device_state {
     CUcontext context = nullptr; ///< The primary context, which the runtime API uses too.
     unsigned long long context_id = 0;
     CUmemoryPool pool = nullptr; ///< ferry's own; null if the device has no pools.
-    beacon* signals = nullptr;
     std::size_t max_pitch = 0;
     bool shares_managed = true; ///< The host may touch managed memory while a kernel runs.
     bool shares_locked = true;  ///< Locked pages have the same address on the device.

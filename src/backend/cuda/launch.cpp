@@ -50,10 +50,6 @@ status launcher::launch(std::size_t which, std::size_t blocks,
 
 status launcher::copy(std::byte* dst, const std::byte* src, const shape& rows) const noexcept {
     const std::size_t word = word_for(bits_of(dst) | bits_of(src), rows);
-    if (rows.flat() && word < widest_word) {
-        flat_arguments job{bits_of(dst), bits_of(src), rows.width};
-        return launch(flat_kernel, ceil_div(job.count(), pieces_per_block), job);
-    }
     if (auto job = word == rows.width ? as_transpose(dst, src, rows) : std::nullopt) {
         const std::size_t tiles =
             ceil_div(job->across, tile_side(word)) * ceil_div(job->down, tile_side(word));

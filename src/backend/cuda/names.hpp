@@ -82,7 +82,6 @@
     X(cuStreamQuery, 2000)                                                                         \
     X(cuStreamSynchronize, 2000)                                                                   \
     X(cuStreamWaitEvent, 3020)                                                                     \
-    X(cuStreamWriteValue32, 11070)                                                                 \
     X(cuThreadExchangeStreamCaptureMode, 10010)                                                    \
     X(cuUserObjectCreate, 11030)
 

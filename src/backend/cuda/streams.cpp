@@ -1,7 +1,5 @@
 #include "backend/cuda/devices.hpp"
 
-#include <chrono>
-
 namespace ferry::detail::gpu {
 namespace {
 
@@ -156,29 +154,6 @@ public:
     }
 
 #ifndef FERRY_BACKEND_HIP
-    /// The host sees a word that the stream writes up to 1 us before cuStreamSynchronize returns.
-    /// The word never comes after a fault, and another stream may overwrite it, so the watch is
-    /// short.
-    status await_stream(stream_handle s) noexcept override {
-        using clock = std::chrono::steady_clock;
-        constexpr std::chrono::microseconds patience{30};
-        bool seen = false;
-        (void)on_device(s.device, [&](const device_state& state) {
-            beacon& signals = *state.signals;
-            // Where threads take turns at the driver's lock, one more call costs more than it
-            // saves.
-            const std::thread::id me = std::this_thread::get_id();
-            if (signals.last_waiter.exchange(me) != me) return status{};
-            const std::uint32_t mine = ++signals.last_queued;
-            FERRY_TRY(
-                FERRY_CU(cuStreamWriteValue32, native(s), address_of(&signals.shown), mine, 0));
-            for (const auto end = clock::now() + patience; !seen && clock::now() < end;)
-                seen = signals.shown == mine;
-            return status{};
-        });
-        return seen ? status{} : synchronize_stream(s);
-    }
-
     status capture_id(stream_handle s, std::uint64_t& id) noexcept override {
         return on_device(s.device, [&] {
             CUstreamCaptureStatus state = CU_STREAM_CAPTURE_STATUS_NONE;

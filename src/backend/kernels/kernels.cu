@@ -205,7 +205,6 @@ __global__ void copy_given_pieces(const pieces_arguments<pieces_per_launch> job)
 __global__ void copy_table(const table_arguments job) {
     copy_pieces(job.table, job.count, job.scratch);
 }
-__global__ void copy_flat(const flat_arguments job) { copy_pieces(job, job.count(), nullptr); }
 
 template <class Arguments> const void* symbol(void (*kernel)(Arguments)) noexcept {
     return reinterpret_cast<const void*>(kernel);
@@ -226,8 +225,7 @@ const void* const* kernel_symbols() noexcept {
                                                       symbol(fill_flat),
                                                       symbol(copy_few_pieces),
                                                       symbol(copy_given_pieces),
-                                                      symbol(copy_table),
-                                                      symbol(copy_flat)};
+                                                      symbol(copy_table)};
     return symbols;
 }
 

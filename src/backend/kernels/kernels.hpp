@@ -42,23 +42,6 @@ template <std::size_t Room> struct pieces_arguments {
 /// A launch sends all of its arguments, used or not, and takes longer for each byte.
 inline constexpr std::size_t few_pieces = 24;
 
-/// One range as pieces, of which all but the first start at a whole word of the destination.
-struct flat_arguments {
-    std::uintptr_t dst;
-    std::uintptr_t src;
-    std::size_t bytes;
-
-    [[nodiscard]] FERRY_HOST_DEVICE std::size_t count() const noexcept {
-        return (dst % widest_word + bytes + max_piece_bytes - 1) / max_piece_bytes;
-    }
-    FERRY_HOST_DEVICE piece operator[](std::size_t n) const noexcept {
-        const std::size_t to = (n + 1) * max_piece_bytes - dst % widest_word;
-        const std::size_t from = n == 0 ? 0 : to - max_piece_bytes;
-        const auto length = static_cast<std::uint32_t>((to < bytes ? to : bytes) - from);
-        return {dst + from, src + from, length, false, false};
-    }
-};
-
 struct table_arguments {
     std::size_t count;
     std::byte* scratch;
@@ -84,7 +67,6 @@ enum kernel : std::uint8_t {
     few_pieces_kernel,
     pieces_kernel,
     table_kernel,
-    flat_kernel,
     kernel_count,
 };
 
