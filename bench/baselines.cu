@@ -63,9 +63,9 @@ __global__ void move_faces(double* cube, double* packed, int n, bool gather) {
 
 } // namespace
 
-cudaError_t by_driver_batch(copy_list& list, cudaStream_t s, cudaMemcpySrcAccessOrder order) {
+static cudaError_t by_driver_batch(copy_list& list, cudaStream_t s) {
     cudaMemcpyAttributes attributes{};
-    attributes.srcAccessOrder = order;
+    attributes.srcAccessOrder = cudaMemcpySrcAccessOrderAny;
     std::size_t first = 0;
 #if CUDART_VERSION >= 13000
     return cudaMemcpyBatchAsync(list.dsts.data(), list.srcs.data(), list.sizes.data(),
@@ -95,9 +95,8 @@ void launch_long_kernel(const volatile int* stop, cudaStream_t s) {
 
 std::vector<std::function<cudaError_t()>> batch_baselines(copy_list& list, bool on_device,
                                                           cudaStream_t s) {
-    std::vector<std::function<cudaError_t()>> all{
-        [&list, s] { return by_loop(list, s); },
-        [&list, s] { return by_driver_batch(list, s, cudaMemcpySrcAccessOrderAny); }};
+    std::vector<std::function<cudaError_t()>> all{[&list, s] { return by_loop(list, s); },
+                                                  [&list, s] { return by_driver_batch(list, s); }};
     if (on_device) all.push_back(by_cub(list, s));
     return all;
 }

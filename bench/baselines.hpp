@@ -14,8 +14,6 @@ struct copy_list {
     std::vector<std::size_t> sizes;
 };
 
-cudaError_t by_driver_batch(copy_list& list, cudaStream_t s, cudaMemcpySrcAccessOrder order);
-
 /// Each queues the whole list on the stream: a loop, cudaMemcpyBatchAsync and, if all the memory
 /// is on the device, cub::DeviceMemcpy::Batched with its tables already there.
 std::vector<std::function<cudaError_t()>> batch_baselines(copy_list& list, bool on_device,

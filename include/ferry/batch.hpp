@@ -2,11 +2,13 @@
 
 #include <ferry/copy.hpp>
 
-FERRY_EXPORT namespace ferry {
+namespace ferry::inline FERRY_ABI::detail {
 
-namespace detail {
 class batch_state;
-} // namespace detail
+
+} // namespace ferry::inline FERRY_ABI::detail
+
+FERRY_EXPORT namespace ferry::inline FERRY_ABI {
 
 /// Many copies that `copy(batch [, stream])` runs as one, as often as you like. It borrows their
 /// operands. The entries are unordered, so none may write what another reads or writes.
@@ -22,7 +24,7 @@ public:
     ~batch();
 
     /// Checks the pair as `copy` does. Copies nothing yet.
-    template <class Dst, class Src> batch& add(Dst&& dst, Src&& src, detail::call_site site = {}) {
+    template <class Dst, class Src> batch& add(Dst&& dst, Src&& src, call_site site = {}) {
         if constexpr (copyable<Dst, Src> && detail::destination<Dst>) {
             static_assert(detail::outlives_call<Src>,
                           "ferry::batch: the source is a temporary owner; give it a name");
@@ -38,11 +40,11 @@ public:
     void clear() noexcept { *this = {}; }
 
 private:
-    friend void detail::run(const batch&, const detail::stream_arg&, detail::call_site);
+    friend void detail::run(const batch&, stream_ref, call_site);
     void append(copy_kind kind, const detail::region& dst, const detail::region& src,
-                detail::call_site site);
+                call_site site);
 
     detail::batch_state* state_ = nullptr;
 };
 
-} // namespace ferry
+} // namespace ferry::inline FERRY_ABI

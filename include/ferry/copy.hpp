@@ -2,7 +2,7 @@
 
 #include <ferry/memory.hpp>
 
-FERRY_EXPORT namespace ferry {
+FERRY_EXPORT namespace ferry::inline FERRY_ABI {
 
 /// The kind of a copy follows from its two types.
 template <class Dst, class Src>
@@ -26,14 +26,16 @@ inline constexpr copy_kind copy_kind_v<Dst, Src> = copy_kind::automatic;
 
 class batch;
 
-namespace detail {
+} // namespace ferry::inline FERRY_ABI
 
-void run(const batch& copies, const stream_arg& s, call_site site);
+namespace ferry::inline FERRY_ABI::detail {
+
+void run(const batch& copies, stream_ref s, call_site site);
 
 struct copy_fn {
     template <class Dst, class Src>
         requires(!std::same_as<std::remove_cvref_t<Dst>, batch>)
-    void operator()(Dst&& dst, Src&& src, const stream_arg& s = {}, call_site site = {}) const {
+    void operator()(Dst&& dst, Src&& src, stream_ref s = {}, call_site site = {}) const {
         if constexpr (copyable<Dst, Src> && destination<Dst>) {
             detail::copy(copy_kind_v<Dst, Src>, detail::region_of(dst), detail::region_of(src), s,
                          site);
@@ -42,14 +44,14 @@ struct copy_fn {
         }
     }
 
-    void operator()(const batch& copies, const stream_arg& s = {}, call_site site = {}) const {
+    void operator()(const batch& copies, stream_ref s = {}, call_site site = {}) const {
         run(copies, s, site);
     }
 };
 
 struct fill_fn {
     template <destination Dst>
-    void operator()(Dst&& dst, const value_t<Dst>& value, const stream_arg& s = {},
+    void operator()(Dst&& dst, const value_t<Dst>& value, stream_ref s = {},
                     call_site site = {}) const {
         detail::fill(detail::region_of(dst), __builtin_addressof(value), s, site);
     }
@@ -61,7 +63,9 @@ struct fill_fn {
     }
 };
 
-} // namespace detail
+} // namespace ferry::inline FERRY_ABI::detail
+
+FERRY_EXPORT namespace ferry::inline FERRY_ABI {
 
 // These are objects so that argument-dependent lookup cannot turn a call into std::copy.
 
@@ -72,4 +76,4 @@ inline constexpr detail::copy_fn copy{};
 /// `fill(dst, value [, stream])` writes the exact bits of `value`. It waits as `copy` does.
 inline constexpr detail::fill_fn fill{};
 
-} // namespace ferry
+} // namespace ferry::inline FERRY_ABI

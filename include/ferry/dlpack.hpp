@@ -3,7 +3,6 @@
 // DLPack both ways. This header is optional, and is not in the module: it needs <dlpack/dlpack.h>
 // of version 1.0 or later. A file that uses it includes it, and does not import ferry.
 
-#include <ferry/detail/lending.hpp>
 #include <ferry/ferry.hpp>
 
 #include <dlpack/dlpack.h>
@@ -11,7 +10,7 @@
 #include <complex>
 #include <memory>
 
-namespace ferry {
+namespace ferry::inline FERRY_ABI {
 
 /// DLPack's name for an element type. Specialise it for others, such as `__half`.
 template <class T> inline constexpr DLDataType dlpack_type = T::dlpack_has_no_name_for_this_type;
@@ -104,11 +103,11 @@ inline region imported_region(const DLManagedTensorVersioned* given, DLDataType 
 template <detail::owner Owner>
     requires(!std::is_reference_v<Owner> && !std::is_const_v<Owner> &&
              requires { typename Owner::allocator_type; })
-[[nodiscard]] DLManagedTensorVersioned* to_dlpack(Owner&& owner, detail::stream_arg consumer = {},
-                                                  detail::call_site site = {}) {
+[[nodiscard]] DLManagedTensorVersioned* to_dlpack(Owner&& owner, stream_ref consumer = {},
+                                                  call_site site = {}) {
     const detail::region whole = detail::region_of(owner);
     const DLDeviceType type = detail::dlpack_device(whole.where, site);
-    const int device = detail::hand_over(whole, consumer, site);
+    const int device = detail::export_memory(whole, consumer, site);
     std::unique_ptr<detail::exported<Owner>> held(
         new detail::exported<Owner>{std::forward<Owner>(owner)});
     for (int axis = 0; axis < whole.rank; ++axis) {
@@ -135,18 +134,18 @@ template <detail::owner Owner>
 
 /// Owns another library's tensor. It is an operand for `copy` and `fill`. Its destructor waits for
 /// the work that ferry knows of, and for its stream, and then calls the tensor's deleter.
-template <element T, int Rank, space S = space::device> class dlpack_tensor {
+template <element T, int Rank, space Space = space::device> class dlpack_tensor {
 public:
-    using view_type = grid_view<T, Rank, S>;
+    using view_type = grid_view<T, Rank, Space>;
 
     /// `s` is the stream that the producer was told of. If this throws, you keep the tensor.
     explicit dlpack_tensor(DLManagedTensorVersioned* tensor, const stream& s = detail::no_stream,
-                           detail::call_site site = {}) {
+                           call_site site = {}) {
         const detail::region whole = detail::imported_region(
-            tensor, dlpack_type<std::remove_const_t<T>>, Rank, S, !std::is_const_v<T>, site);
+            tensor, dlpack_type<std::remove_const_t<T>>, Rank, Space, !std::is_const_v<T>, site);
         view_ =
             view_type(static_cast<T*>(const_cast<void*>(whole.data)), whole.extents, whole.strides);
-        storage_ = detail::take_over(
+        storage_ = detail::import_memory(
             whole, tensor,
             [](void* self) {
                 auto* const mine = static_cast<DLManagedTensorVersioned*>(self);
@@ -156,11 +155,11 @@ public:
     }
 
     /// Waits as an owner's does.
-    [[nodiscard]] view_type view(detail::call_site site = {}) const& {
-        if constexpr (detail::host_reaches<S>) storage_.wait_if_busy(site);
+    [[nodiscard]] view_type view(call_site site = {}) const& {
+        if constexpr (detail::host_reaches<Space>) storage_.wait_if_busy(site);
         return peek();
     }
-    view_type on(const stream& s = detail::no_stream, detail::call_site site = {}) const& {
+    view_type on(const stream& s = detail::no_stream, call_site site = {}) const& {
         detail::declare(detail::region_of(*this), s, site);
         return peek();
     }
@@ -179,11 +178,11 @@ private:
     detail::storage storage_;
 };
 
-template <element T, int Rank, space S = space::device>
-[[nodiscard]] dlpack_tensor<T, Rank, S> from_dlpack(DLManagedTensorVersioned* tensor,
-                                                    const stream& s = detail::no_stream,
-                                                    detail::call_site site = {}) {
-    return dlpack_tensor<T, Rank, S>(tensor, s, site);
+template <element T, int Rank, space Space = space::device>
+[[nodiscard]] dlpack_tensor<T, Rank, Space> from_dlpack(DLManagedTensorVersioned* tensor,
+                                                        const stream& s = detail::no_stream,
+                                                        call_site site = {}) {
+    return dlpack_tensor<T, Rank, Space>(tensor, s, site);
 }
 
-} // namespace ferry
+} // namespace ferry::inline FERRY_ABI

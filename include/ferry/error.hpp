@@ -2,7 +2,7 @@
 
 #include <ferry/detail/config.hpp>
 
-FERRY_EXPORT namespace ferry {
+FERRY_EXPORT namespace ferry::inline FERRY_ABI {
 
 enum class errc : std::uint8_t {
     size_mismatch = 1, ///< The two sides of a copy differ in size or shape.
@@ -39,4 +39,4 @@ private:
     std::runtime_error message_; // a string whose copies cannot throw
 };
 
-} // namespace ferry
+} // namespace ferry::inline FERRY_ABI

@@ -2,9 +2,7 @@
 
 #include <ferry/memory.hpp>
 
-FERRY_EXPORT namespace ferry {
-
-namespace detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 /// Throws `wrong_space` unless the region lies where it says.
 void check_claim(const region& claimed, call_site site);
@@ -15,37 +13,37 @@ std::size_t checked_count(count n, std::size_t element_size);
 /// Unwraps a fancy pointer such as `thrust::device_ptr`.
 template <class T> T* raw_pointer(T* p) noexcept { return p; }
 
-template <class P>
-    requires requires(const P& p) { p.get(); }
-auto raw_pointer(const P& p) {
+template <class Pointer>
+    requires requires(const Pointer& p) { p.get(); }
+auto raw_pointer(const Pointer& p) {
     return detail::raw_pointer(p.get());
 }
 
-template <class C>
-concept foreign_container = requires(C& c) {
+template <class Container>
+concept foreign_container = requires(Container& c) {
     detail::raw_pointer(c.data());
     { c.size() } -> integer;
-} && !gridded<C>;
+} && !gridded<Container>;
 
-template <space S> struct claim_fn {
-    template <class P>
-        requires requires(const P& p) { detail::raw_pointer(p); }
-    [[nodiscard]] auto operator()(const P& pointer, count n) const {
+template <space Space> struct claim_fn {
+    template <class Pointer>
+        requires requires(const Pointer& p) { detail::raw_pointer(p); }
+    [[nodiscard]] auto operator()(const Pointer& pointer, count n) const {
         auto* const data = detail::raw_pointer(pointer);
         using T = std::remove_pointer_t<decltype(detail::raw_pointer(pointer))>;
-        return checked(basic_view<T, S>(data, checked_count(n, sizeof(T))), n.site);
+        return checked(basic_view<T, Space>(data, checked_count(n, sizeof(T))), n.site);
     }
 
-    template <foreign_container C>
-        requires std::is_lvalue_reference_v<C> || std::is_trivially_copyable_v<C>
-    [[nodiscard]] auto operator()(C&& container, call_site site = {}) const {
+    template <foreign_container Container>
+        requires std::is_lvalue_reference_v<Container> || std::is_trivially_copyable_v<Container>
+    [[nodiscard]] auto operator()(Container&& container, call_site site = {}) const {
         return (*this)(container.data(), {container.size(), site});
     }
 
-    template <mdspan_like M>
-    [[nodiscard]] auto operator()(const M& grid, call_site site = {}) const {
+    template <mdspan_like Mdspan>
+    [[nodiscard]] auto operator()(const Mdspan& grid, call_site site = {}) const {
         const region shape = detail::region_of(grid);
-        using view = grid_view<typename M::element_type, rank_of<const M>, S>;
+        using view = grid_view<typename Mdspan::element_type, rank_of<const Mdspan>, Space>;
         return checked(view(grid.data_handle(), shape.extents, shape.strides), site);
     }
 
@@ -56,7 +54,9 @@ private:
     }
 };
 
-} // namespace detail
+} // namespace ferry::inline FERRY_ABI::detail
+
+FERRY_EXPORT namespace ferry::inline FERRY_ABI {
 
 /// A view of memory that other code owns and keeps alive, from `(pointer, n)`, a container such as
 /// Thrust's or RMM's, or an mdspan. Throws `wrong_space` if the driver says that it is elsewhere.
@@ -65,8 +65,8 @@ inline constexpr detail::claim_fn<space::pinned> as_pinned{};
 inline constexpr detail::claim_fn<space::managed> as_managed{};
 
 /// Whether all of the range is page-locked. An empty range is not.
-template <memory R> [[nodiscard]] bool is_pinned(R&& range, detail::call_site site = {}) {
+template <memory Range> [[nodiscard]] bool is_pinned(Range&& range, call_site site = {}) {
     return detail::is_page_locked(detail::region_of(range), site);
 }
 
-} // namespace ferry
+} // namespace ferry::inline FERRY_ABI

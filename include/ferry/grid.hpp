@@ -2,7 +2,7 @@
 
 #include <ferry/owning_span.hpp>
 
-FERRY_EXPORT namespace ferry {
+FERRY_EXPORT namespace ferry::inline FERRY_ABI {
 
 /// How a grid is laid out. `padded | column_major` pads the columns.
 enum class layout : std::uint8_t {
@@ -25,7 +25,9 @@ struct pitch_bytes {
     detail::count bytes;
 };
 
-namespace detail {
+} // namespace ferry::inline FERRY_ABI
+
+namespace ferry::inline FERRY_ABI::detail {
 
 /// The shape of a grid as the user gave it. At most one of `strides` and `pitch` is set.
 struct grid_request {
@@ -48,46 +50,49 @@ grid_plan plan_grid(const grid_request& request);
 /// The same for existing memory, in which the last element must fit.
 grid_plan plan_grid(const grid_request& request, std::size_t available_bytes);
 
-template <int Rank, class R> auto grid_over(R& range, const grid_request& request) {
+template <int Rank, class Range> auto grid_over(Range& range, const grid_request& request) {
     const auto flat = detail::view_of(range);
     const grid_plan plan = plan_grid(request, flat.size_bytes());
-    return grid_view<element_t<R>, Rank, space_of<R>>(flat.data(), plan.extents, plan.strides);
+    return grid_view<element_t<Range>, Rank, space_of<Range>>(flat.data(), plan.extents,
+                                                              plan.strides);
 }
 
-} // namespace detail
+} // namespace ferry::inline FERRY_ABI::detail
+
+FERRY_EXPORT namespace ferry::inline FERRY_ABI {
 
 /// Sees flat memory as a grid, and checks that the last element fits. Never waits.
-template <detail::borrowable_flat R, int Rank>
-[[nodiscard]] auto as_grid(R&& range, const detail::count (&extents)[Rank],
+template <detail::borrowable_flat Range, int Rank>
+[[nodiscard]] auto as_grid(Range&& range, const detail::count (&extents)[Rank],
                            layout order = row_major) {
-    return detail::grid_over<Rank>(range, {Rank, sizeof(detail::value_t<R>), extents, order});
+    return detail::grid_over<Rank>(range, {Rank, sizeof(detail::value_t<Range>), extents, order});
 }
 
 /// The same with strides in elements.
-template <detail::borrowable_flat R, int Rank>
-[[nodiscard]] auto as_grid(R&& range, const detail::count (&extents)[Rank],
+template <detail::borrowable_flat Range, int Rank>
+[[nodiscard]] auto as_grid(Range&& range, const detail::count (&extents)[Rank],
                            const detail::count (&strides)[Rank]) {
-    return detail::grid_over<Rank>(range, {Rank, sizeof(detail::value_t<R>), extents, {}, strides});
+    return detail::grid_over<Rank>(range,
+                                   {Rank, sizeof(detail::value_t<Range>), extents, {}, strides});
 }
 
 /// The same for pitched rows.
-template <detail::borrowable_flat R, int Rank>
+template <detail::borrowable_flat Range, int Rank>
     requires(Rank >= 2)
-[[nodiscard]] auto as_grid(R&& range, const detail::count (&extents)[Rank], pitch_bytes pitch) {
+[[nodiscard]] auto as_grid(Range&& range, const detail::count (&extents)[Rank], pitch_bytes pitch) {
     return detail::grid_over<Rank>(
-        range, {Rank, sizeof(detail::value_t<R>), extents, {}, nullptr, &pitch.bytes});
+        range, {Rank, sizeof(detail::value_t<Range>), extents, {}, nullptr, &pitch.bytes});
 }
 
 /// An `owning_span` with a shape. It allocates, waits and frees as that does.
-template <element T, int Rank, allocator_for<T> A> class owning_grid {
+template <element T, int Rank, allocator_for<T> Alloc> class owning_grid {
     using count = detail::count;
-    using call_site = detail::call_site;
-    using flat_type = owning_span<T, A>;
+    using flat_type = owning_span<T, Alloc>;
 
 public:
     using element_type = T;
     using value_type = T;
-    using allocator_type = A;
+    using allocator_type = Alloc;
     static constexpr space memory_space = flat_type::memory_space;
     using view_type = grid_view<T, Rank, memory_space>;
     using const_view_type = grid_view<const T, Rank, memory_space>;
@@ -142,8 +147,10 @@ public:
 
     // These wait on a pinned or managed owner.
 
-    [[nodiscard]] T* data(call_site site = {}) { return flat_.data(site); }
-    [[nodiscard]] const T* data(call_site site = {}) const { return flat_.data(site); }
+    [[nodiscard]] T* const& data(call_site site = {}) { return ready(site).data(); }
+    [[nodiscard]] const T* const& data(call_site site = {}) const {
+        return const_cast<const T* const&>(ready(site).data());
+    }
     [[nodiscard]] view_type view(call_site site = {}) & { return ready(site); }
     [[nodiscard]] const_view_type view(call_site site = {}) const& { return ready(site); }
 
@@ -188,8 +195,7 @@ public:
     void read_on(const stream&&) const& = delete;                      // ferry: name the stream
 
     /// A copy with the same layout.
-    [[nodiscard]] owning_grid clone(const stream& s = detail::no_stream,
-                                    call_site site = {}) const {
+    [[nodiscard]] owning_grid clone(stream_ref s = {}, call_site site = {}) const {
         return owning_grid(inside{}, flat_.clone(s, site), detail::describe(view_));
     }
 
@@ -243,10 +249,4 @@ template <element T, int Rank> using pinned_grid = owning_grid<T, Rank, pinned_a
 template <element T, int Rank> using device_grid = owning_grid<T, Rank, device_allocator<T>>;
 template <element T, int Rank> using managed_grid = owning_grid<T, Rank, managed_allocator<T>>;
 
-} // namespace ferry
-
-// A grid may have gaps, so it is no gsl::span in any space.
-template <class T, int Rank, class A>
-struct gsl::details::is_std_array_oracle<ferry::owning_grid<T, Rank, A>> : std::true_type {};
-template <class T, int Rank, ferry::space S>
-struct gsl::details::is_std_array_oracle<ferry::grid_view<T, Rank, S>> : std::true_type {};
+} // namespace ferry::inline FERRY_ABI

@@ -2,7 +2,7 @@
 
 #include <ferry/view.hpp>
 
-FERRY_EXPORT namespace ferry {
+FERRY_EXPORT namespace ferry::inline FERRY_ABI {
 
 /// In a slice: the whole axis.
 struct all_t {};
@@ -14,29 +14,31 @@ struct interval {
     detail::count last;
 };
 
-template <class T, int Rank, space S> class grid_view;
+template <class T, int Rank, space Space> class grid_view;
 
-namespace detail {
+} // namespace ferry::inline FERRY_ABI
 
-template <class C>
-concept axis_cut = integer<C> || std::same_as<C, all_t> || std::same_as<C, interval>;
+namespace ferry::inline FERRY_ABI::detail {
+
+template <class Cut>
+concept axis_cut = integer<Cut> || std::same_as<Cut, all_t> || std::same_as<Cut, interval>;
 
 /// Anything shaped like std::mdspan over plain pointers.
-template <class M>
-concept mdspan_like = requires(const M& m) {
-    typename M::mapping_type;
-    typename M::extents_type;
-    { m.data_handle() } -> std::convertible_to<typename M::element_type*>;
+template <class Mdspan>
+concept mdspan_like = requires(const Mdspan& m) {
+    typename Mdspan::mapping_type;
+    typename Mdspan::extents_type;
+    { m.data_handle() } -> std::convertible_to<typename Mdspan::element_type*>;
     m.extent(0);
     m.stride(0);
-    requires M::rank() >= 1;
+    requires Mdspan::rank() >= 1;
 };
 
 [[noreturn]] void throw_bad_interval(int axis, count first, count last, std::size_t extent);
 
-template <class T, int Rank, space S>
-region describe(const grid_view<T, Rank, S>& view, block* owner = nullptr) noexcept {
-    region result{view.data(), owner, S, !std::is_const_v<T>, Rank, sizeof(T), {}, {}};
+template <class T, int Rank, space Space>
+region describe(const grid_view<T, Rank, Space>& view, block* owner = nullptr) noexcept {
+    region result{view.data(), owner, Space, !std::is_const_v<T>, Rank, sizeof(T), {}, {}};
     for (int axis = 0; axis < Rank; ++axis) {
         result.extents[axis] = view.extent(axis);
         result.strides[axis] = view.stride_bytes(axis);
@@ -44,17 +46,19 @@ region describe(const grid_view<T, Rank, S>& view, block* owner = nullptr) noexc
     return result;
 }
 
-} // namespace detail
+} // namespace ferry::inline FERRY_ABI::detail
+
+FERRY_EXPORT namespace ferry::inline FERRY_ABI {
 
 /// A pointer with an extent and a stride for each axis. Pass it to kernels by value. Never waits.
-template <class T, int Rank, space S> class grid_view {
+template <class T, int Rank, space Space> class grid_view {
     static_assert(Rank >= 1 && Rank <= max_rank, "ferry: a grid has 1 to 6 axes");
     using byte = std::conditional_t<std::is_const_v<T>, const char, char>;
 
 public:
     using element_type = T;
     using value_type = std::remove_const_t<T>;
-    static constexpr space memory_space = S;
+    static constexpr space memory_space = Space;
     [[nodiscard]] FERRY_HOST_DEVICE static constexpr int rank() noexcept { return Rank; }
 
     grid_view() = default;
@@ -69,12 +73,14 @@ public:
         }
     }
 
-    template <detail::adds_const<T> U, space From>
-        requires detail::space_converts<From, S>
-    FERRY_HOST_DEVICE constexpr grid_view(const grid_view<U, Rank, From>& other) noexcept
+    template <detail::adds_const<T> Other, space From>
+        requires detail::space_converts<From, Space>
+    FERRY_HOST_DEVICE constexpr grid_view(const grid_view<Other, Rank, From>& other) noexcept
         : grid_view(other.data_, other.extents_, other.strides_) {}
 
-    [[nodiscard]] FERRY_HOST_DEVICE constexpr T* data() const noexcept { return data_; }
+    /// A reference, since a grid may have gaps: see `data_result`.
+    [[nodiscard]] FERRY_HOST_DEVICE constexpr T* const& data() const& noexcept { return data_; }
+    [[nodiscard]] FERRY_HOST_DEVICE constexpr T* data() const&& noexcept { return data_; }
     [[nodiscard]] FERRY_HOST_DEVICE constexpr bool empty() const noexcept { return size() == 0; }
     [[nodiscard]] FERRY_HOST_DEVICE constexpr std::size_t size() const noexcept {
         std::size_t elements = 1;
@@ -102,7 +108,7 @@ public:
         const detail::count indices[] = {first, {rest, first.site}...};
         std::size_t offset = 0;
         for (int axis = 0; axis < Rank; ++axis) {
-            detail::check_view_index<S == space::device>(indices[axis], extents_[axis]);
+            detail::check_view_index<Space == space::device>(indices[axis], extents_[axis]);
             offset += indices[axis].value * strides_[axis];
         }
         return *at(offset);
@@ -126,12 +132,12 @@ public:
         static_assert(kept > 0, "ferry: a slice keeps at least one axis; use interval{i, i + 1}");
         slicer state{*this};
         (state.cut(cuts), ...);
-        return grid_view<T, kept, S>(at(state.offset), state.extents, state.strides);
+        return grid_view<T, kept, Space>(at(state.offset), state.extents, state.strides);
     }
 
     /// This view, for a kernel about to be launched on `s`. See `owning_span::on`.
-    grid_view on(const stream& s = detail::no_stream, detail::call_site site = {}) const
-        requires detail::gpu_reaches<S>
+    grid_view on(const stream& s = detail::no_stream, call_site site = {}) const
+        requires detail::gpu_reaches<Space>
     {
         detail::declare(detail::describe(*this), s, site);
         return *this;
@@ -139,10 +145,10 @@ public:
     void on(const stream&&) const = delete; // the stream would be gone before the launch
 
     /// Converts to any mdspan whose extents and layout can describe this view, or throws.
-    template <detail::mdspan_like M>
-        requires(M::rank() == Rank) && detail::adds_const<T, typename M::element_type>
-    operator M() const {
-        return to_mdspan<M>(std::make_index_sequence<Rank>{});
+    template <detail::mdspan_like Mdspan>
+        requires(Mdspan::rank() == Rank) && detail::adds_const<T, typename Mdspan::element_type>
+    operator Mdspan() const {
+        return to_mdspan<Mdspan>(std::make_index_sequence<Rank>{});
     }
 
 private:
@@ -166,9 +172,9 @@ private:
             strides[kept++] = whole.strides_[axis];
             offset += range.first.value * whole.strides_[axis++];
         }
-        template <detail::integer I> FERRY_HOST_DEVICE void cut(I index) {
-            offset += checked({index, detail::call_site::unknown()}, whole.extents_[axis]) *
-                      whole.strides_[axis];
+        template <detail::integer Int> FERRY_HOST_DEVICE void cut(Int index) {
+            offset +=
+                checked({index, call_site::unknown()}, whole.extents_[axis]) * whole.strides_[axis];
             ++axis;
         }
     };
@@ -182,30 +188,31 @@ private:
         return reinterpret_cast<T*>(reinterpret_cast<byte*>(data_) + offset);
     }
 
-    template <class M, std::size_t... Axis> M to_mdspan(std::index_sequence<Axis...>) const {
-        using index = typename M::extents_type::index_type;
-        using mapping = typename M::mapping_type;
+    template <class Mdspan, std::size_t... Axis>
+    Mdspan to_mdspan(std::index_sequence<Axis...>) const {
+        using index = typename Mdspan::extents_type::index_type;
+        using mapping = typename Mdspan::mapping_type;
         const auto refuse_unless = [](bool fits) {
             if (fits) return;
             detail::throw_misuse("this mdspan's extents, index type or layout cannot describe the "
                                  "grid. Use dextents<std::size_t, Rank> and layout_stride.",
-                                 detail::call_site::unknown());
+                                 call_site::unknown());
         };
-        refuse_unless(((M::static_extent(Axis) == std::dynamic_extent ||
-                        M::static_extent(Axis) == extents_[Axis]) &&
+        refuse_unless(((Mdspan::static_extent(Axis) == std::dynamic_extent ||
+                        Mdspan::static_extent(Axis) == extents_[Axis]) &&
                        ...));
         refuse_unless((std::in_range<index>(extents_[Axis] * stride(Axis)) && ...));
-        const typename M::extents_type extents(static_cast<index>(extents_[Axis])...);
-        if constexpr (std::constructible_from<mapping, typename M::extents_type>) {
+        const typename Mdspan::extents_type extents(static_cast<index>(extents_[Axis])...);
+        if constexpr (std::constructible_from<mapping, typename Mdspan::extents_type>) {
             const mapping dense(extents);
             refuse_unless(
                 empty() ||
                 ((extents_[Axis] == 1 || std::cmp_equal(dense.stride(Axis), stride(Axis))) && ...));
-            return M(data_, dense);
+            return Mdspan(data_, dense);
         } else {
             auto strides = mapping().strides(); // that library's own array type
             ((strides[Axis] = static_cast<index>(stride(Axis))), ...);
-            return M(data_, mapping(extents, strides));
+            return Mdspan(data_, mapping(extents, strides));
         }
     }
 
@@ -219,4 +226,4 @@ template <class T, int Rank> using pinned_grid_view = grid_view<T, Rank, space::
 template <class T, int Rank> using device_grid_view = grid_view<T, Rank, space::device>;
 template <class T, int Rank> using managed_grid_view = grid_view<T, Rank, space::managed>;
 
-} // namespace ferry
+} // namespace ferry::inline FERRY_ABI

@@ -2,15 +2,15 @@
 
 #include <ferry/allocator.hpp>
 
-FERRY_EXPORT namespace ferry {
+namespace ferry::inline FERRY_ABI::detail {
 
-namespace detail {
-
-void* reserve_growable(const placement& place, count n, std::size_t max_bytes);
+void* reserve_growable(const allocation_params& params, count n, std::size_t max_bytes);
 bool resize_growable(void* data, std::size_t bytes);
 void release_growable(void* data) noexcept;
 
-} // namespace detail
+} // namespace ferry::inline FERRY_ABI::detail
+
+FERRY_EXPORT namespace ferry::inline FERRY_ABI {
 
 /// Device memory that grows in place. It reserves addresses once and maps pages as they are
 /// needed, so `resize` keeps the address, copies nothing, and never needs both sizes at once.
@@ -47,4 +47,4 @@ private:
     std::size_t max_bytes_ = 0;
 };
 
-} // namespace ferry
+} // namespace ferry::inline FERRY_ABI

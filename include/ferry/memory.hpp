@@ -2,103 +2,106 @@
 
 #include <ferry/grid_view.hpp>
 
-FERRY_EXPORT namespace ferry {
+namespace ferry::inline FERRY_ABI::detail {
 
-namespace detail {
+template <class Range>
+concept owner = requires(Range& r) { access::peek(r); };
 
-template <class R>
-concept owner = requires(R& r) { access::peek(r); };
-
-template <class R>
-concept ferry_view = requires(R& r) {
+template <class Range>
+concept ferry_view = requires(Range& r) {
     { detail::describe(r) } -> std::same_as<region>;
 };
 
 // view_of(x) sees any memory as one of ferry's views, without waiting.
 
-template <owner R> auto view_of(R& r) noexcept { return access::peek(r); }
+template <owner Range> auto view_of(Range& r) noexcept { return access::peek(r); }
 
-template <ferry_view R> auto view_of(R& r) noexcept { return r; }
+template <ferry_view Range> auto view_of(Range& r) noexcept { return r; }
 
-template <class R>
-    requires(!owner<R> && !ferry_view<R> && contiguous<R>)
-auto view_of(R& r) {
-    return host_view<range_element<R>>(std::data(r), std::size(r));
+template <class Range>
+    requires(!owner<Range> && !ferry_view<Range> && contiguous<Range>)
+auto view_of(Range& r) {
+    return host_view<range_element<Range>>(std::data(r), std::size(r));
 }
 
-template <mdspan_like R> auto view_of(R& r) {
-    using T = typename R::element_type;
-    constexpr int rank = R::rank();
+template <mdspan_like Range> auto view_of(Range& r) {
+    using T = typename Range::element_type;
+    constexpr int rank = Range::rank();
     std::size_t extents[rank];
     std::size_t strides[rank];
-    for (std::size_t axis = 0; axis < R::rank(); ++axis) {
+    for (std::size_t axis = 0; axis < Range::rank(); ++axis) {
         extents[axis] = static_cast<std::size_t>(r.extent(axis));
         strides[axis] = static_cast<std::size_t>(r.stride(axis)) * sizeof(T);
     }
     return host_grid_view<T, rank>(r.data_handle(), extents, strides);
 }
 
-template <class R> using view_t = decltype(detail::view_of(std::declval<R&>()));
-template <class R> using element_t = typename view_t<R>::element_type;
-template <class R> using value_t = typename view_t<R>::value_type;
-template <class R> inline constexpr space space_of = view_t<R>::memory_space;
+template <class Range> using view_t = decltype(detail::view_of(std::declval<Range&>()));
+template <class Range> using element_t = typename view_t<Range>::element_type;
+template <class Range> using value_t = typename view_t<Range>::value_type;
+template <class Range> inline constexpr space space_of = view_t<Range>::memory_space;
 
-template <class R>
-concept gridded = requires { view_t<R>::rank(); };
+template <class Range>
+concept gridded = requires { view_t<Range>::rank(); };
 
-template <class R> inline constexpr int rank_of = 1;
-template <gridded R> inline constexpr int rank_of<R> = view_t<R>::rank();
+template <class Range> inline constexpr int rank_of = 1;
+template <gridded Range> inline constexpr int rank_of<Range> = view_t<Range>::rank();
 
-template <class R> region region_of(R& r) {
-    if constexpr (owner<R>) {
+template <class Range> region region_of(Range& r) {
+    if constexpr (owner<Range>) {
         return detail::describe(detail::view_of(r), access::store(r).get());
     } else {
         return detail::describe(detail::view_of(r));
     }
 }
 
-/// Whether the memory outlives an argument deduced as `R&&`: it is named, or it only borrows.
-template <class R>
-concept outlives_call = std::is_lvalue_reference_v<R> || ferry_view<R> || mdspan_like<R> ||
-                        std::ranges::enable_borrowed_range<std::remove_cv_t<R>> ||
-                        (std::is_trivially_copyable_v<R> &&
-                         std::same_as<element_t<R>, element_t<const R>> && !std::is_const_v<R>);
+/// Whether the memory outlives an argument deduced as `Range&&`: it is named, or it only borrows.
+template <class Range>
+concept outlives_call =
+    std::is_lvalue_reference_v<Range> || ferry_view<Range> || mdspan_like<Range> ||
+    std::ranges::enable_borrowed_range<std::remove_cv_t<Range>> ||
+    (std::is_trivially_copyable_v<Range> &&
+     std::same_as<element_t<Range>, element_t<const Range>> && !std::is_const_v<Range>);
 
-} // namespace detail
+} // namespace ferry::inline FERRY_ABI::detail
+
+FERRY_EXPORT namespace ferry::inline FERRY_ABI {
 
 /// Anything that ferry can copy: an owner, a view, a sized contiguous range, or an mdspan.
-template <class R>
-concept memory = requires { typename detail::view_t<R>; };
+template <class Range>
+concept memory = requires { typename detail::view_t<Range>; };
 
-template <class R>
-concept host_memory =
-    memory<R> && (detail::space_of<R> == space::host || detail::space_of<R> == space::pinned);
+template <class Range>
+concept host_memory = memory<Range> && (detail::space_of<Range> == space::host ||
+                                        detail::space_of<Range> == space::pinned);
 
-template <class R>
-concept device_memory = memory<R> && detail::space_of<R> == space::device;
+template <class Range>
+concept device_memory = memory<Range> && detail::space_of<Range> == space::device;
 
-template <class R>
-concept managed_memory = memory<R> && detail::space_of<R> == space::managed;
+template <class Range>
+concept managed_memory = memory<Range> && detail::space_of<Range> == space::managed;
 
-template <class R>
+template <class Range>
 concept writable_memory =
-    memory<R> && element<detail::value_t<R>> && !std::is_const_v<detail::element_t<R>>;
+    memory<Range> && element<detail::value_t<Range>> && !std::is_const_v<detail::element_t<Range>>;
 
 template <class Dst, class Src>
 concept copyable = writable_memory<Dst> && memory<Src> &&
                    std::same_as<detail::value_t<Dst>, detail::value_t<Src>> &&
                    detail::rank_of<Dst> == detail::rank_of<Src>;
 
-namespace detail {
+} // namespace ferry::inline FERRY_ABI
 
-template <class R>
-concept flat_memory = memory<R> && !gridded<R>;
+namespace ferry::inline FERRY_ABI::detail {
 
-template <class R>
-concept borrowable_flat = flat_memory<R> && outlives_call<R>;
+template <class Range>
+concept flat_memory = memory<Range> && !gridded<Range>;
 
-template <class R>
-concept destination = writable_memory<R> && outlives_call<R>;
+template <class Range>
+concept borrowable_flat = flat_memory<Range> && outlives_call<Range>;
+
+template <class Range>
+concept destination = writable_memory<Range> && outlives_call<Range>;
 
 /// Says at compile time why `Dst` cannot be written, or `Src` copied to it.
 template <class Dst, class Src = Dst> constexpr void explain_refusal() {
@@ -120,21 +123,23 @@ template <class Dst, class Src = Dst> constexpr void explain_refusal() {
     }
 }
 
-} // namespace detail
+} // namespace ferry::inline FERRY_ABI::detail
+
+FERRY_EXPORT namespace ferry::inline FERRY_ABI {
 
 /// The bytes of flat memory, in the same space. Never waits.
-template <detail::borrowable_flat R> [[nodiscard]] auto as_bytes(R&& range) {
+template <detail::borrowable_flat Range> [[nodiscard]] auto as_bytes(Range&& range) {
     const auto view = detail::view_of(range);
-    return basic_view<const std::byte, detail::space_of<R>>(
+    return basic_view<const std::byte, detail::space_of<Range>>(
         reinterpret_cast<const std::byte*>(view.data()), view.size_bytes());
 }
 
-template <detail::borrowable_flat R>
-    requires writable_memory<R>
-[[nodiscard]] auto as_writable_bytes(R&& range) {
+template <detail::borrowable_flat Range>
+    requires writable_memory<Range>
+[[nodiscard]] auto as_writable_bytes(Range&& range) {
     const auto view = detail::view_of(range);
-    return basic_view<std::byte, detail::space_of<R>>(reinterpret_cast<std::byte*>(view.data()),
-                                                      view.size_bytes());
+    return basic_view<std::byte, detail::space_of<Range>>(reinterpret_cast<std::byte*>(view.data()),
+                                                          view.size_bytes());
 }
 
-} // namespace ferry
+} // namespace ferry::inline FERRY_ABI

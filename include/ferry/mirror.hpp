@@ -2,7 +2,7 @@
 
 #include <ferry/owning_span.hpp>
 
-FERRY_EXPORT namespace ferry {
+FERRY_EXPORT namespace ferry::inline FERRY_ABI {
 
 /// A mirror with a pinned span and a device span.
 struct separate {};
@@ -15,8 +15,6 @@ template <element T, class Mode = separate>
     requires std::same_as<Mode, separate> || std::same_as<Mode, zero_copy>
 class mirror {
     using count = detail::count;
-    using call_site = detail::call_site;
-    using stream_arg = detail::stream_arg;
     static constexpr bool has_two = std::same_as<Mode, separate>;
 
 public:
@@ -65,16 +63,16 @@ public:
 
     // These wait as `copy` does.
 
-    void upload(stream_arg s = {}, call_site site = {}) {
+    void upload(stream_ref s = {}, call_site site = {}) {
         ferry::copy(gpu_side(*this), host_, s, site);
     }
-    void download(stream_arg s = {}, call_site site = {}) {
+    void download(stream_ref s = {}, call_site site = {}) {
         ferry::copy(host_, gpu_side(*this), s, site);
     }
-    void upload(count offset, count n, stream_arg s = {}) {
+    void upload(count offset, count n, stream_ref s = {}) {
         ferry::copy(device().subspan(offset, n), host_.subspan(offset, n), s, n.site);
     }
-    void download(count offset, count n, stream_arg s = {}) {
+    void download(count offset, count n, stream_ref s = {}) {
         ferry::copy(host_.subspan(offset, n), device().subspan(offset, n), s, n.site);
     }
 
@@ -83,9 +81,12 @@ public:
     void reserve(count n, const stream& s = detail::no_stream) {
         each([&](auto& side) { side.reserve(n, s); });
     }
-    void resize(count n, const stream& s = detail::no_stream) { resize(n, T(), s); }
-    void resize(count n, T value, const stream& s = detail::no_stream) {
-        resize_each(n, s, [&](auto& side) { side.resize(n, value, s); });
+    void resize(count n, const stream& s = detail::no_stream) {
+        resize(n, detail::temporary<T>().get(), s);
+    }
+    void resize(count n, const T& value, const stream& s = detail::no_stream) {
+        const host_span<T> kept({1, n.site}, value); // `value` may be an element, which moves
+        resize_each(n, s, [&](auto& side) { side.resize(n, kept[0], s); });
     }
     void resize(count n, no_init_t, const stream& s = detail::no_stream) {
         resize_each(n, s, [&](auto& side) { side.resize(n, no_init, s); });
@@ -117,13 +118,13 @@ private:
         }
     }
 
-    template <class F> void each(F action) {
+    template <class Function> void each(Function action) {
         if constexpr (has_two) action(device_);
         action(host_);
     }
 
     /// With room on both sides first, running out of memory cannot leave them unequal.
-    template <class F> void resize_each(count n, const stream& s, F action) {
+    template <class Function> void resize_each(count n, const stream& s, Function action) {
         reserve(n, s);
         each(action);
     }
@@ -132,4 +133,4 @@ private:
     device_span<T> device_; // stays empty under zero_copy
 };
 
-} // namespace ferry
+} // namespace ferry::inline FERRY_ABI

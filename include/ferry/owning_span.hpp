@@ -3,7 +3,7 @@
 #include <ferry/copy.hpp>
 #include <ferry/detail/storage.hpp>
 
-FERRY_EXPORT namespace ferry {
+FERRY_EXPORT namespace ferry::inline FERRY_ABI {
 
 /// Asks for elements that are left uninitialised.
 struct no_init_t {
@@ -16,33 +16,34 @@ inline constexpr no_init_t no_init{};
 /// Made with no stream it is ready on return, and its destructor may wait for the device. Made on
 /// a stream it is pooled, and neither end waits. Whatever lets the host touch pinned or managed
 /// elements first waits for the work that ferry knows to use them.
-template <element T, allocator_for<T> A> class owning_span {
+template <element T, allocator_for<T> Alloc> class owning_span {
     using count = detail::count;
-    using call_site = detail::call_site;
 
 public:
     using element_type = T;
     using value_type = T;
     using size_type = std::size_t;
-    using allocator_type = A;
-    static constexpr space memory_space = detail::declared_space<A>;
+    using allocator_type = Alloc;
+    static constexpr space memory_space = detail::declared_space<Alloc>;
     using view_type = basic_view<T, memory_space>;
     using const_view_type = basic_view<const T, memory_space>;
 
     owning_span() = default;
 
-    explicit owning_span(count n, const stream& s = detail::no_stream, const A& allocator = A())
-        : owning_span(n, T(), s, allocator) {}
+    explicit owning_span(count n, const stream& s = detail::no_stream,
+                         const Alloc& allocator = Alloc())
+        : owning_span(n, detail::temporary<T>().get(), s, allocator) {}
     owning_span(count n, const T& value, const stream& s = detail::no_stream,
-                const A& allocator = A())
-        : allocator_(allocator), storage_(recipe(), n, __builtin_addressof(value), s) {}
-    owning_span(count n, no_init_t, const stream& s = detail::no_stream, const A& allocator = A())
-        : allocator_(allocator), storage_(recipe(), n, nullptr, s) {}
+                const Alloc& allocator = Alloc())
+        : allocator_(allocator), storage_(spec(), n, __builtin_addressof(value), s) {}
+    owning_span(count n, no_init_t, const stream& s = detail::no_stream,
+                const Alloc& allocator = Alloc())
+        : allocator_(allocator), storage_(spec(), n, nullptr, s) {}
 
-    owning_span(count n, const A& allocator) : owning_span(n, detail::no_stream, allocator) {}
-    owning_span(count n, const T& value, const A& allocator)
+    owning_span(count n, const Alloc& allocator) : owning_span(n, detail::no_stream, allocator) {}
+    owning_span(count n, const T& value, const Alloc& allocator)
         : owning_span(n, value, detail::no_stream, allocator) {}
-    owning_span(count n, no_init_t, const A& allocator)
+    owning_span(count n, no_init_t, const Alloc& allocator)
         : owning_span(n, no_init, detail::no_stream, allocator) {}
 
     template <std::same_as<native_stream> Raw, class... Rest>
@@ -51,7 +52,8 @@ public:
     owning_span(const owning_span&) = delete;            // ferry: use clone() or std::move
     owning_span& operator=(const owning_span&) = delete; // ferry: use clone() or std::move
     owning_span(owning_span&& other) noexcept
-        : allocator_(other.allocator_), storage_(std::move(other.storage_)) {}
+        : allocator_(other.allocator_), storage_(std::move(other.storage_)),
+          data_(std::exchange(other.data_, nullptr)) {}
     owning_span& operator=(owning_span&& other) noexcept {
         owning_span(std::move(other)).swap(*this);
         return *this;
@@ -59,25 +61,29 @@ public:
     ~owning_span() = default;
 
     void swap(owning_span& other) noexcept {
-        if constexpr (std::is_move_assignable_v<A>) {
+        if constexpr (std::is_move_assignable_v<Alloc>) {
             std::swap(allocator_, other.allocator_);
         } else { // such as std::pmr::polymorphic_allocator
-            const A mine = allocator_;
+            const Alloc mine = allocator_;
             replace_allocator(other.allocator_);
             other.replace_allocator(mine);
         }
         storage_.swap(other.storage_);
+        std::swap(data_, other.data_);
     }
     friend void swap(owning_span& a, owning_span& b) noexcept { a.swap(b); }
 
     /// Frees the memory, as the destructor does.
-    void reset() noexcept { storage_ = {}; }
+    void reset() noexcept {
+        storage_ = {};
+        data_ = nullptr;
+    }
 
     [[nodiscard]] std::size_t size() const noexcept { return storage_.size(); }
     [[nodiscard]] std::size_t size_bytes() const noexcept { return size() * sizeof(T); }
     [[nodiscard]] std::size_t capacity() const noexcept { return storage_.capacity(); }
     [[nodiscard]] bool empty() const noexcept { return size() == 0; }
-    [[nodiscard]] A get_allocator() const noexcept { return allocator_; }
+    [[nodiscard]] Alloc get_allocator() const noexcept { return allocator_; }
 
     /// Names the span in errors and reports.
     void label(std::string_view name) { storage_.set_label(memory_space, name); }
@@ -88,8 +94,12 @@ public:
 
     // These wait on a pinned or managed owner.
 
-    [[nodiscard]] T* data(call_site site = {}) { return ready(site); }
-    [[nodiscard]] const T* data(call_site site = {}) const { return ready(site); }
+    [[nodiscard]] detail::data_result<T, memory_space> data(call_site site = {}) {
+        return ready(site);
+    }
+    [[nodiscard]] detail::data_result<const T, memory_space> data(call_site site = {}) const {
+        return const_cast<const T* const&>(ready(site));
+    }
     [[nodiscard]] view_type view(call_site site = {}) & { return view_type(ready(site), size()); }
     [[nodiscard]] const_view_type view(call_site site = {}) const& {
         return const_view_type(ready(site), size());
@@ -155,59 +165,70 @@ public:
     void read_on(const stream&&) const& = delete;                      // ferry: name the stream
 
     /// Fetches one element. Blocks.
-    [[nodiscard]] T read(count index, detail::stream_arg s = {}) const {
+    [[nodiscard]] T read(count index, stream_ref s = {}) const {
         check(index);
-        alignas(T) unsigned char bytes[sizeof(T)];
-        T* const value = reinterpret_cast<T*>(bytes);
+        struct alignas(T) bytes {
+            unsigned char all[sizeof(T)];
+        };
+        detail::temporary<bytes> room;
+        T* const value = reinterpret_cast<T*>(room.get().all);
         ferry::copy(host_view<T>(value, 1), subspan(index, 1), s, index.site);
         return *std::launder(value);
     }
 
-    [[nodiscard]] owning_span clone(const stream& s = detail::no_stream,
-                                    call_site site = {}) const {
-        return owning_span(allocator_, storage_.clone(recipe(), s, site));
+    [[nodiscard]] owning_span clone(stream_ref s = {}, call_site site = {}) const {
+        return owning_span(allocator_, storage_.clone(spec(), s, site));
     }
 
     // These come after every recorded use. If they throw, the span is as it was.
 
-    void reserve(count n, const stream& s = detail::no_stream) { storage_.reserve(recipe(), n, s); }
-    void resize(count n, const stream& s = detail::no_stream) { resize(n, T(), s); }
+    void reserve(count n, const stream& s = detail::no_stream) {
+        storage_.reserve(spec(), n, s);
+        data_ = pointer();
+    }
+    void resize(count n, const stream& s = detail::no_stream) {
+        resize(n, detail::temporary<T>().get(), s);
+    }
     void resize(count n, const T& value, const stream& s = detail::no_stream) {
-        storage_.resize(recipe(), n, __builtin_addressof(value), s);
+        storage_.resize(spec(), n, __builtin_addressof(value), s);
+        data_ = pointer();
     }
     void resize(count n, no_init_t, const stream& s = detail::no_stream) {
-        storage_.resize(recipe(), n, nullptr, s);
+        storage_.resize(spec(), n, nullptr, s);
+        data_ = pointer();
     }
     template <std::same_as<native_stream> Raw>
     void resize(count, Raw) = delete; // ferry: use stream::borrow(raw)
 
     /// Neither keeps the elements nor initialises them.
     void resize_discard(count n, const stream& s = detail::no_stream) {
-        storage_.resize_discard(recipe(), n, s);
+        storage_.resize_discard(spec(), n, s);
+        data_ = pointer();
     }
     void shrink_to_fit(const stream& s = detail::no_stream, call_site site = {}) {
-        storage_.shrink_to_fit(recipe(), s, site);
+        storage_.shrink_to_fit(spec(), s, site);
+        data_ = pointer();
     }
 
 private:
     friend struct detail::access;
 
-    owning_span(const A& allocator, detail::storage storage) noexcept
+    owning_span(const Alloc& allocator, detail::storage storage) noexcept
         : allocator_(allocator), storage_(std::move(storage)) {}
 
-    [[nodiscard]] detail::recipe recipe() const noexcept { return detail::recipe_for(allocator_); }
+    [[nodiscard]] detail::allocation_spec spec() const noexcept {
+        return detail::spec_for(allocator_);
+    }
     [[nodiscard]] const detail::storage& store() const noexcept { return storage_; }
     [[nodiscard]] T* pointer() const noexcept { return static_cast<T*>(storage_.data()); }
-    [[nodiscard]] view_type peek() noexcept { return view_type(pointer(), size()); }
-    [[nodiscard]] const_view_type peek() const noexcept {
-        return const_view_type(pointer(), size());
-    }
+    [[nodiscard]] view_type peek() noexcept { return view_type(data_, size()); }
+    [[nodiscard]] const_view_type peek() const noexcept { return const_view_type(data_, size()); }
 
-    [[nodiscard]] T* ready([[maybe_unused]] call_site site) const {
+    [[nodiscard]] T* const& ready([[maybe_unused]] call_site site) const {
         if constexpr (detail::host_reaches<memory_space> && detail::gpu_reaches<memory_space>) {
             storage_.wait_if_busy(site);
         }
-        return pointer();
+        return data_;
     }
 
     void check(count index) const {
@@ -230,29 +251,27 @@ private:
         return view;
     }
 
-    void replace_allocator(const A& allocator) noexcept {
-        allocator_.~A();
-        ::new (static_cast<void*>(__builtin_addressof(allocator_))) A(allocator);
+    void replace_allocator(const Alloc& allocator) noexcept {
+        allocator_.~Alloc();
+        ::new (static_cast<void*>(__builtin_addressof(allocator_))) Alloc(allocator);
     }
 
-    A allocator_;
+    Alloc allocator_;
     detail::storage storage_;
+    T* data_ = pointer(); ///< The same as `storage_` holds, with its type.
 };
 
-template <element T, allocator_for<T> A = host_allocator<T>>
-    requires(detail::declared_space<A> == space::host || detail::declared_space<A> == space::pinned)
-using host_span = owning_span<T, A>;
+template <element T, allocator_for<T> Alloc = host_allocator<T>>
+    requires(detail::declared_space<Alloc> == space::host ||
+             detail::declared_space<Alloc> == space::pinned)
+using host_span = owning_span<T, Alloc>;
 
-template <element T, allocator_for<T> A = device_allocator<T>>
-    requires(detail::declared_space<A> == space::device ||
-             detail::declared_space<A> == space::managed)
-using device_span = owning_span<T, A>;
+template <element T, allocator_for<T> Alloc = device_allocator<T>>
+    requires(detail::declared_space<Alloc> == space::device ||
+             detail::declared_space<Alloc> == space::managed)
+using device_span = owning_span<T, Alloc>;
 
 template <element T> using pinned_span = host_span<T, pinned_allocator<T>>;
 template <element T> using managed_span = device_span<T, managed_allocator<T>>;
 
-} // namespace ferry
-
-template <class T, class A>
-    requires(ferry::detail::declared_space<A> == ferry::space::device)
-struct gsl::details::is_std_array_oracle<ferry::owning_span<T, A>> : std::true_type {};
+} // namespace ferry::inline FERRY_ABI

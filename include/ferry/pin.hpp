@@ -3,18 +3,20 @@
 #include <ferry/detail/storage.hpp>
 #include <ferry/memory.hpp>
 
-FERRY_EXPORT namespace ferry {
+namespace ferry::inline FERRY_ABI::detail {
 
-namespace detail {
 storage lock_pages(const region& range, call_site site);
-} // namespace detail
+
+} // namespace ferry::inline FERRY_ABI::detail
+
+FERRY_EXPORT namespace ferry::inline FERRY_ABI {
 
 /// Keeps existing host memory page-locked. That memory must outlive the guard, whose destructor
 /// waits for the device.
 template <class T> class [[nodiscard]] pin_guard {
 public:
     pin_guard() = default;
-    explicit pin_guard(host_view<T> range, detail::call_site site = {})
+    explicit pin_guard(host_view<T> range, call_site site = {})
         : lock_(detail::lock_pages(detail::describe(range), site)) {}
 
     /// Never waits.
@@ -24,17 +26,17 @@ public:
     void view() const&& = delete; // ferry: name the guard
 
     /// Blocks until the work that ferry queued through `view()`, and declared work, is done.
-    void wait(detail::call_site site = {}) const { lock_.wait(site); }
+    void wait(call_site site = {}) const { lock_.wait(site); }
     void reset() noexcept { lock_ = {}; }
 
 private:
     detail::storage lock_;
 };
 
-template <detail::borrowable_flat R>
-    requires(detail::space_of<R> == space::host)
-pin_guard<detail::element_t<R>> pin(R&& range, detail::call_site site = {}) {
-    return pin_guard<detail::element_t<R>>(detail::view_of(range), site);
+template <detail::borrowable_flat Range>
+    requires(detail::space_of<Range> == space::host)
+pin_guard<detail::element_t<Range>> pin(Range&& range, call_site site = {}) {
+    return pin_guard<detail::element_t<Range>>(detail::view_of(range), site);
 }
 
-} // namespace ferry
+} // namespace ferry::inline FERRY_ABI

@@ -1,8 +1,10 @@
 #pragma once
 
+// The words that the interface and the back ends share. There is no template here.
+
 #include <ferry/detail/config.hpp>
 
-FERRY_EXPORT namespace ferry {
+FERRY_EXPORT namespace ferry::inline FERRY_ABI {
 
 /// Where memory lives.
 enum class space : std::uint8_t {
@@ -21,35 +23,20 @@ enum class copy_kind : std::uint8_t {
     automatic, ///< A side is managed, so only the driver knows where its pages are.
 };
 
+/// Hints about managed pages. "The device" is the one that the memory was made on.
+enum class advice : std::uint8_t {
+    none,               ///< Takes back all earlier advice.
+    read_mostly,        ///< Each reader keeps a copy; a write is slow.
+    prefer_host,        ///< The pages stay on the host where they can.
+    prefer_device,      ///< The pages stay on the device where they can.
+    accessed_by_host,   ///< The host keeps them mapped, wherever they are.
+    accessed_by_device, ///< The device keeps them mapped, wherever they are.
+};
+
 /// Stands for the calling thread's current device wherever a device number is expected.
 inline constexpr int current_device = -1;
 
-/// Specialise as true for a type whose bytes may be copied although it is not trivially copyable.
-template <class T> inline constexpr bool enable_bitwise_copy = false;
+/// The most axes that a grid may have.
+inline constexpr int max_rank = 6;
 
-/// A type that ferry can store: moving its bytes moves its value.
-template <class T>
-concept element = std::is_object_v<T> && !std::is_volatile_v<T> &&
-                  (std::is_trivially_copyable_v<T> || enable_bitwise_copy<std::remove_const_t<T>>);
-
-namespace detail {
-
-template <space S>
-concept host_reaches = S != space::device;
-
-template <space S>
-concept gpu_reaches = S != space::host;
-
-/// The space that an allocator or a range says it has.
-template <class X> inline constexpr space declared_space = space::host;
-
-template <class X>
-    requires requires { requires std::same_as<decltype(X::memory_space), const space>; }
-inline constexpr space declared_space<X> = X::memory_space;
-
-/// Whether a view of `From` may be seen as a view of `To`.
-template <space From, space To>
-concept space_converts = From == To || (To == space::device && gpu_reaches<From>);
-
-} // namespace detail
-} // namespace ferry
+} // namespace ferry::inline FERRY_ABI

@@ -1,21 +1,21 @@
 #pragma once
 
-#include <ferry/detail/checks.hpp>
+#include <ferry/call_site.hpp>
 #include <ferry/space.hpp>
 
-FERRY_EXPORT namespace ferry {
+FERRY_EXPORT namespace ferry::inline FERRY_ABI {
 
 /// Whether this build has a GPU back end and that back end finds a device. Selects nothing.
 [[nodiscard]] bool gpu_available() noexcept;
 
 /// Selects "cpu" or this build's GPU back end for the life of the process, before its first use.
 /// It overrides FERRY_BACKEND.
-void use_backend(std::string_view name, detail::call_site site = {});
+void use_backend(std::string_view name, call_site site = {});
 
 /// The back end in use, or the one that first use would select.
-[[nodiscard]] std::string_view backend_name(detail::call_site site = {});
+[[nodiscard]] std::string_view backend_name(call_site site = {});
 
-[[nodiscard]] int device_count(detail::call_site site = {});
+[[nodiscard]] int device_count(call_site site = {});
 
 /// Bytes from ferry's own allocators in one space, over all devices.
 struct memory_stats {
@@ -24,12 +24,12 @@ struct memory_stats {
     std::size_t peak_reserved = 0; ///< The most that `reserved` has been.
 };
 
-[[nodiscard]] memory_stats stats(space where, detail::call_site site = {});
+[[nodiscard]] memory_stats stats(space where, call_site site = {});
 
 /// Returns all idle memory to the driver. Waits for the device.
-void trim(detail::call_site site = {});
+void trim(call_site site = {});
 
 /// The live spans, largest first: one line each, with its label and the place where it was made.
 [[nodiscard]] std::string report();
 
-} // namespace ferry
+} // namespace ferry::inline FERRY_ABI

@@ -1,36 +1,40 @@
 #pragma once
 
 #include <ferry/detail/region.hpp>
+#include <ferry/element.hpp>
 
-FERRY_EXPORT namespace ferry {
+FERRY_EXPORT namespace ferry::inline FERRY_ABI {
 
-template <class T, space S> class basic_view;
+template <class T, space Space> class basic_view;
 
-namespace detail {
+} // namespace ferry::inline FERRY_ABI
+
+namespace ferry::inline FERRY_ABI::detail {
 
 template <class From, class To>
 concept adds_const = std::same_as<From, To> || std::same_as<const From, To>;
 
 /// A sized contiguous range.
-template <class R>
-concept contiguous = requires(R& range) {
+template <class Range>
+concept contiguous = requires(Range& range) {
     requires std::is_pointer_v<decltype(std::data(range))>;
     requires std::contiguous_iterator<decltype(std::begin(range))>;
     { std::size(range) } -> std::convertible_to<std::size_t>;
 };
 
-template <class R>
-concept plain_range = contiguous<R> && declared_space<std::remove_cvref_t<R>> == space::host;
+template <class Range>
+concept plain_range =
+    contiguous<Range> && declared_space<std::remove_cvref_t<Range>> == space::host;
 
-template <class R>
-using range_element = std::remove_pointer_t<decltype(std::data(std::declval<R&>()))>;
+template <class Range>
+using range_element = std::remove_pointer_t<decltype(std::data(std::declval<Range&>()))>;
 
-template <class T, space S>
-region describe(basic_view<T, S> view, block* owner = nullptr) noexcept {
+template <class T, space Space>
+region describe(basic_view<T, Space> view, block* owner = nullptr) noexcept {
     region flat;
     flat.data = view.data();
     flat.owner = owner;
-    flat.where = S;
+    flat.where = Space;
     flat.writable = !std::is_const_v<T>;
     flat.rank = 1;
     flat.element_size = flat.strides[0] = sizeof(T);
@@ -38,14 +42,17 @@ region describe(basic_view<T, S> view, block* owner = nullptr) noexcept {
     return flat;
 }
 
-} // namespace detail
+} // namespace ferry::inline FERRY_ABI::detail
 
-/// A pointer and a size that borrow memory in space `S`. Pass it to kernels by value. Never waits.
-template <class T, space S> class basic_view {
+FERRY_EXPORT namespace ferry::inline FERRY_ABI {
+
+/// A pointer and a size that borrow memory in space `Space`. Pass it to kernels by value. Never
+/// waits.
+template <class T, space Space> class basic_view {
 public:
     using element_type = T;
     using value_type = std::remove_const_t<T>;
-    static constexpr space memory_space = S;
+    static constexpr space memory_space = Space;
 
     basic_view() = default;
 
@@ -53,18 +60,21 @@ public:
     FERRY_HOST_DEVICE constexpr explicit basic_view(T* data, std::size_t size) noexcept
         : data_(data), size_(size) {}
 
-    template <detail::adds_const<T> U, space From>
-        requires detail::space_converts<From, S>
-    FERRY_HOST_DEVICE constexpr basic_view(basic_view<U, From> other) noexcept
+    template <detail::adds_const<T> Other, space From>
+        requires detail::space_converts<From, Space>
+    FERRY_HOST_DEVICE constexpr basic_view(basic_view<Other, From> other) noexcept
         : data_(other.data()), size_(other.size()) {}
 
-    template <class R>
-        requires(S == space::host) && detail::plain_range<R> &&
-                    detail::adds_const<detail::range_element<R>, T> &&
-                    (!std::same_as<std::remove_const_t<R>, basic_view>)
-    constexpr basic_view(R& range) : data_(std::data(range)), size_(std::size(range)) {}
+    template <class Range>
+        requires(Space == space::host) && detail::plain_range<Range> &&
+                    detail::adds_const<detail::range_element<Range>, T> &&
+                    (!std::same_as<std::remove_const_t<Range>, basic_view>)
+    constexpr basic_view(Range& range) : data_(std::data(range)), size_(std::size(range)) {}
 
-    [[nodiscard]] FERRY_HOST_DEVICE constexpr T* data() const noexcept { return data_; }
+    [[nodiscard]] FERRY_HOST_DEVICE constexpr detail::data_result<T, Space> data() const& noexcept {
+        return data_;
+    }
+    [[nodiscard]] FERRY_HOST_DEVICE constexpr T* data() const&& noexcept { return data_; }
     [[nodiscard]] FERRY_HOST_DEVICE constexpr std::size_t size() const noexcept { return size_; }
     [[nodiscard]] FERRY_HOST_DEVICE constexpr bool empty() const noexcept { return size_ == 0; }
     [[nodiscard]] FERRY_HOST_DEVICE constexpr std::size_t size_bytes() const noexcept {
@@ -72,17 +82,17 @@ public:
     }
 
     FERRY_HOST_DEVICE constexpr T& operator[](detail::count index) const noexcept {
-        detail::check_view_index<S == space::device>(index, size_);
+        detail::check_view_index<Space == space::device>(index, size_);
         return data_[index.value];
     }
 
     [[nodiscard]] FERRY_HOST_DEVICE constexpr T* begin() const noexcept
-        requires detail::host_reaches<S>
+        requires detail::host_reaches<Space>
     {
         return data_;
     }
     [[nodiscard]] FERRY_HOST_DEVICE constexpr T* end() const noexcept
-        requires detail::host_reaches<S>
+        requires detail::host_reaches<Space>
     {
         return data_ + size_;
     }
@@ -103,8 +113,8 @@ public:
     }
 
     /// This view, for a kernel about to be launched on `s`. See `owning_span::on`.
-    basic_view on(const stream& s = detail::no_stream, detail::call_site site = {}) const
-        requires detail::gpu_reaches<S>
+    basic_view on(const stream& s = detail::no_stream, call_site site = {}) const
+        requires detail::gpu_reaches<Space>
     {
         detail::declare(detail::describe(*this), s, site);
         return *this;
@@ -121,10 +131,7 @@ template <class T> using pinned_view = basic_view<T, space::pinned>;
 template <class T> using device_view = basic_view<T, space::device>;
 template <class T> using managed_view = basic_view<T, space::managed>;
 
-} // namespace ferry
+} // namespace ferry::inline FERRY_ABI
 
-template <class T, ferry::space S>
-inline constexpr bool std::ranges::enable_borrowed_range<ferry::basic_view<T, S>> = true;
-
-template <class T>
-struct gsl::details::is_std_array_oracle<ferry::device_view<T>> : std::true_type {};
+template <class T, ferry::space Space>
+inline constexpr bool std::ranges::enable_borrowed_range<ferry::basic_view<T, Space>> = true;

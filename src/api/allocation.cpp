@@ -18,8 +18,8 @@ namespace {
 
 class user_lender final : public lender {
 public:
-    user_lender(const recipe& how, stream_cache* home)
-        : allocator_(how.make_source(how.allocator)), element_size_(how.place.element_size) {
+    user_lender(const allocation_spec& how, stream_cache* home)
+        : allocator_(how.erase(how.allocator)), element_size_(how.params.element_size) {
         if (home != nullptr && allocator_->stream_ordered()) {
             home_.emplace(access::wrap(
                 new stream_link{home->shared_from_this(), std::make_shared<mailbox>(), false}));
@@ -44,13 +44,13 @@ public:
 private:
     [[nodiscard]] const stream* home() const { return home_ ? &*home_ : nullptr; }
 
-    std::unique_ptr<source> allocator_;
+    std::unique_ptr<erased_allocator> allocator_;
     std::size_t element_size_;
     std::optional<stream> home_;
 };
 
 /// Checks what a user's allocator gave, and finds its device.
-place verified(std::byte* data, const placement& wanted, std::size_t bytes) {
+place verified(std::byte* data, const allocation_params& wanted, std::size_t bytes) {
     if (data == nullptr) throw_out_of_memory(wanted.where, 0, bytes);
     if (wanted.where == space::host) return {data};
     const region claim{data, nullptr, wanted.where, true, 1, 1, {1}, {1}};
@@ -59,8 +59,8 @@ place verified(std::byte* data, const placement& wanted, std::size_t bytes) {
 
 } // namespace
 
-owned_block allocate_from_user(const recipe& how, std::size_t n, stream_cache* home) {
-    const placement& wanted = how.place;
+owned_block allocate_from_user(const allocation_spec& how, std::size_t n, stream_cache* home) {
+    const allocation_params& wanted = how.params;
     const std::size_t bytes = n * wanted.element_size;
     if (n == 0) return empty_block(wanted.where, 0, home);
     call::current()->device = home != nullptr ? home->line().device() : wanted.device;
@@ -82,7 +82,7 @@ owned_block allocate_from_user(const recipe& how, std::size_t n, stream_cache* h
     return adopt_block(std::move(owner), start, bytes, home);
 }
 
-void* allocate(const placement& place, count n, const stream& s) {
+void* allocate(const allocation_params& place, count n, const stream& s) {
     const entry in("allocate", n.site, place.where == space::host);
     const std::size_t bytes = byte_size(n, place.element_size);
     return bytes == 0 ? nullptr : allocate_block(place, bytes, home_of(s)).release()->data;
@@ -95,7 +95,7 @@ void deallocate(void* data, const stream& s) noexcept {
     quietly([&] { memory->uses.declare(*line_of(s), false); });
 }
 
-void* reserve_growable(const placement& place, count n, std::size_t max_bytes) {
+void* reserve_growable(const allocation_params& place, count n, std::size_t max_bytes) {
     const call* const outer = call::current();
     const entry in("growable_allocator", outer != nullptr ? outer->site : n.site);
     const int device =

@@ -61,9 +61,9 @@ inline timeline* line_of(const stream& s) {
 /// The timeline of a stream argument, for the length of a call. Null for none.
 class call_stream {
 public:
-    explicit call_stream(const stream_arg& s)
-        : raw_(s.is_raw ? raw_stream(s.raw) : nullptr),
-          line_(s.own != nullptr ? line_of(*s.own) : raw_.get()) {}
+    explicit call_stream(stream_ref s)
+        : raw_(access::is_native(s) ? raw_stream(s.native()) : nullptr),
+          line_(raw_ ? raw_.get() : line_of(access::owned(s))) {}
     operator timeline*() const noexcept { return line_; }
 
 private:

@@ -1,4 +1,4 @@
-#include <ferry/detail/lending.hpp>
+#include <ferry/detail/storage.hpp>
 
 #include "api/entry.hpp"
 #include "memory/blocks.hpp"
@@ -24,7 +24,7 @@ private:
 
 } // namespace
 
-int hand_over(const region& whole, stream_arg consumer, call_site site) {
+int export_memory(const region& whole, stream_ref consumer, call_site site) {
     const entry in("to_dlpack", site);
     if (whole.owner == nullptr || whole.where == space::host) return 0;
     const call_stream held(consumer);
@@ -36,8 +36,8 @@ int hand_over(const region& whole, stream_arg consumer, call_site site) {
     return whole.owner->device();
 }
 
-storage take_over(const region& whole, void* context, void (*give_back)(void*), const stream& s,
-                  call_site site) {
+storage import_memory(const region& whole, void* context, void (*give_back)(void*), const stream& s,
+                      call_site site) {
     const entry in("from_dlpack", site);
     const operand found = resolve(whole, "the tensor");
     const place start{found.at.address, whole.where, found.at.device};

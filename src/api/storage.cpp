@@ -76,11 +76,11 @@ bool resize_in_place(block* memory, std::size_t bytes) {
 
 /// A block to take the place of `old`, with its device, stream, label and declarations. It holds
 /// `roomy` elements if that is more than `n` and there is memory for it.
-owned_block successor(const block* old, recipe how, std::size_t n, std::size_t roomy,
+owned_block successor(const block* old, allocation_spec how, std::size_t n, std::size_t roomy,
                       stream_cache* home) {
     if (old != nullptr && (old->bytes != 0 || old->home)) {
         home = old->home.get();
-        if (how.place.where != space::host) how.place.device = old->device();
+        if (how.params.where != space::host) how.params.device = old->device();
     }
     owned_block next;
     try {
@@ -119,8 +119,8 @@ void storage::hold(block* memory, std::size_t n, std::size_t element_size) noexc
     busy_ = memory->uses.busy_flag();
 }
 
-storage::storage(const recipe& how, const count& n, const void* value, const stream& s) {
-    const placement& place = how.place;
+storage::storage(const allocation_spec& how, const count& n, const void* value, const stream& s) {
+    const allocation_params& place = how.params;
     const entry in(maker_of(place.where), n.site, place.where == space::host);
     const std::size_t bytes = byte_size(n, place.element_size);
     stream_cache* const home = home_of(s);
@@ -149,32 +149,32 @@ void storage::wait(call_site site) const {
     journal::note(span_awaited{block_});
 }
 
-void storage::reserve(const recipe& how, count n, const stream& s) {
+void storage::reserve(const allocation_spec& how, count n, const stream& s) {
     const entry in("reserve", n.site);
-    byte_size(n, how.place.element_size);
+    byte_size(n, how.params.element_size);
     if (n.value > capacity_) apply(how, {size_, n.value, size_}, s);
 }
 
-void storage::resize(const recipe& how, count n, const void* value, const stream& s) {
+void storage::resize(const allocation_spec& how, count n, const void* value, const stream& s) {
     const entry in("resize", n.site);
-    byte_size(n, how.place.element_size);
+    byte_size(n, how.params.element_size);
     apply(how, {n.value, n.value, std::min(size_, n.value), value}, s);
 }
 
-void storage::resize_discard(const recipe& how, count n, const stream& s) {
+void storage::resize_discard(const allocation_spec& how, count n, const stream& s) {
     const entry in("resize_discard", n.site);
-    byte_size(n, how.place.element_size);
+    byte_size(n, how.params.element_size);
     apply(how, {n.value, n.value, 0}, s);
 }
 
-void storage::shrink_to_fit(const recipe& how, const stream& s, call_site site) {
+void storage::shrink_to_fit(const allocation_spec& how, const stream& s, call_site site) {
     const entry in("shrink_to_fit", site);
     if (size_ < capacity_) apply(how, {size_, size_, size_, nullptr, true}, s);
 }
 
-void storage::apply(const recipe& how, const change& wanted, const stream& s) {
-    const std::size_t element_size = how.place.element_size;
-    timeline* const line = how.place.where == space::host ? nullptr : line_of(s);
+void storage::apply(const allocation_spec& how, const change& wanted, const stream& s) {
+    const std::size_t element_size = how.params.element_size;
+    timeline* const line = how.params.where == space::host ? nullptr : line_of(s);
     const bool fits = wanted.room <= capacity_ && !wanted.exact;
     const bool fills = wanted.value != nullptr && wanted.size > wanted.kept;
     if (block_ == nullptr && fits) return;
@@ -183,7 +183,7 @@ void storage::apply(const recipe& how, const change& wanted, const stream& s) {
     }
     if (block_ != nullptr && (line == nullptr || !line->capturing()))
         come_after_uses(*block_, line);
-    if (how.place.where == space::host && line_of(s) != nullptr && host_functions_pending()) {
+    if (how.params.where == space::host && line_of(s) != nullptr && host_functions_pending()) {
         // Only a host function can be using plain memory.
         if (line_of(s)->capturing()) refuse_capture("plain host memory", "Pass no stream.");
         line_of(s)->synchronize();
@@ -210,20 +210,20 @@ void storage::apply(const recipe& how, const change& wanted, const stream& s) {
     hold(moved ? moved.release() : block_, wanted.size, element_size);
 }
 
-storage storage::clone(const recipe& how, const stream& s, call_site site) const {
+storage storage::clone(const allocation_spec& how, stream_ref s, call_site site) const {
     const entry in("clone", site);
-    recipe same = how;
-    if (&s == &no_stream && size_ != 0) same.place.device = block_->device();
-    storage result(same, {size_, site}, nullptr, s);
+    allocation_spec same = how;
+    if (&access::owned(s) == &no_stream && size_ != 0) same.params.device = block_->device();
+    storage result(same, {size_, site}, nullptr, access::owned(s));
     if (size_ == 0) return result;
-    copy_elements(*result.block_, *block_, how.place.element_size, size_, line_of(s));
-    born_now(*result.block_, line_of(s));
+    copy_elements(*result.block_, *block_, how.params.element_size, size_, call_stream(s));
+    born_now(*result.block_, call_stream(s));
     return result;
 }
 
-void storage::initialised_on(const stream& s, call_site site) const {
+void storage::initialised_on(stream_ref s, call_site site) const {
     const entry in("to_device", site);
-    if (size_ != 0) born_now(*block_, line_of(s));
+    if (size_ != 0) born_now(*block_, call_stream(s));
 }
 
 void storage::set_label(space where, std::string_view label) {

@@ -3,7 +3,7 @@
 #include "runtime/janitor.hpp"
 #include "runtime/streams.hpp"
 
-namespace ferry {
+namespace ferry::inline FERRY_ABI {
 namespace detail {
 
 const stream no_stream = access::wrap(nullptr);
@@ -173,4 +173,4 @@ void stream::adopt(host_task* task, bool owns_captures, call_site site) const {
     detail::enqueue(line, std::move(owned), link_->failures);
 }
 
-} // namespace ferry
+} // namespace ferry::inline FERRY_ABI

@@ -5,7 +5,7 @@
 #include "memory/reclaim.hpp"
 #include "runtime/driver.hpp"
 
-namespace ferry {
+namespace ferry::inline FERRY_ABI {
 
 using namespace detail;
 
@@ -38,4 +38,4 @@ void trim(call_site site) {
 
 std::string report() { return live_spans(); }
 
-} // namespace ferry
+} // namespace ferry::inline FERRY_ABI

@@ -41,7 +41,7 @@ owned_block counted(owned_block memory) {
     return memory;
 }
 
-int device_for(const placement& place, const stream_cache* home) {
+int device_for(const allocation_params& place, const stream_cache* home) {
     if (place.where == space::host) return 0;
     if (home == nullptr) return resolve_device(place.device);
     const int device = home->line().device();
@@ -182,7 +182,7 @@ void throw_bad_count(const count& n, std::size_t element_size) {
          " do not fit in the address space. Was the count negative before it became unsigned?");
 }
 
-owned_block allocate_block(const placement& place, std::size_t bytes, stream_cache* home) {
+owned_block allocate_block(const allocation_params& place, std::size_t bytes, stream_cache* home) {
     const int device = device_for(place, home);
     if (bytes == 0) return empty_block(place.where, device, home);
     const bool pooled = home != nullptr && place.where != space::host;

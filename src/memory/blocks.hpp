@@ -29,7 +29,7 @@ inline std::size_t byte_size(const count& n, std::size_t element_size) {
 
 /// With a `home` the block is pooled, and a device block is usable only in that stream's order.
 /// During a capture on `home` it belongs to the graph as well.
-owned_block allocate_block(const placement& place, std::size_t bytes, stream_cache* home);
+owned_block allocate_block(const allocation_params& place, std::size_t bytes, stream_cache* home);
 
 /// A block for ferry's own use: usable at once, and released without waiting. Null if the
 /// memory is refused.

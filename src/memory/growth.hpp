@@ -1,5 +1,7 @@
 #pragma once
 
+#include <ferry/detail/config.hpp>
+
 // Device memory that grows in place: addresses reserved once, and pages mapped as needed.
 
 #include <cstddef>

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <ferry/detail/config.hpp>
+
 namespace ferry::detail {
 
 /// The one `T` of the process. It is never destroyed, since a global span may be destroyed last.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <ferry/detail/config.hpp>
+
 // What the host has to offer.
 
 #include <filesystem>

@@ -8,14 +8,6 @@
 
 namespace ferry::detail {
 
-/// Joins the parts of a message.
-template <class... Parts> [[gnu::cold, gnu::noinline]] std::string text(const Parts&... parts) {
-    std::ostringstream out;
-    out.imbue(std::locale::classic());
-    (out << ... << parts);
-    return std::move(out).str();
-}
-
 /// Prints as "1.5 GiB".
 struct in_bytes {
     std::size_t value;
@@ -31,6 +23,14 @@ std::ostream& operator<<(std::ostream& out, quoted label);
 std::ostream& operator<<(std::ostream& out, const count& number);
 /// Prints as "main.cpp:12".
 std::ostream& operator<<(std::ostream& out, call_site site);
+
+/// Joins the parts of a message.
+template <class... Parts> [[gnu::cold, gnu::noinline]] std::string text(const Parts&... parts) {
+    std::ostringstream out;
+    out.imbue(std::locale::classic());
+    (out << ... << parts);
+    return std::move(out).str();
+}
 
 std::string_view name_of(space where) noexcept;
 std::string_view name_of(copy_kind kind) noexcept;

@@ -1,34 +1,19 @@
 #pragma once
 
-#include <ferry/detail/config.hpp>
+#include <ferry/call_site.hpp>
 
-FERRY_EXPORT namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
-/// As a default argument, the caller's file and line. std::source_location cannot enter a kernel.
-struct call_site {
-    struct here {};
-
-    FERRY_HOST_DEVICE constexpr call_site(here = {}, const char* in = __builtin_FILE(),
-                                          int at = __builtin_LINE()) noexcept
-        : file(in), line(at) {}
-
-    /// For a call that can take no default argument.
-    FERRY_HOST_DEVICE static constexpr call_site unknown() noexcept { return {{}, nullptr, 0}; }
-
-    const char* file;
-    int line;
-};
-
-template <class I>
-concept integer = ((std::integral<I> && !std::same_as<I, bool>) ||
-                   (std::is_enum_v<I> && std::convertible_to<I, long long>)) &&
-                  sizeof(I) <= sizeof(std::size_t);
+template <class Int>
+concept integer = ((std::integral<Int> && !std::same_as<Int, bool>) ||
+                   (std::is_enum_v<Int> && std::convertible_to<Int, long long>)) &&
+                  sizeof(Int) <= sizeof(std::size_t);
 
 /// A count or an index of any integer type, with the place where the user wrote it.
 struct count {
-    template <integer I>
-    FERRY_HOST_DEVICE constexpr count(I n, call_site where = {}) noexcept
-        : value(static_cast<std::size_t>(+n)), negative(n != I{} && !(n > I{})), site(where) {}
+    template <integer Int>
+    FERRY_HOST_DEVICE constexpr count(Int n, call_site where = {}) noexcept
+        : value(static_cast<std::size_t>(+n)), negative(n != Int{} && !(n > Int{})), site(where) {}
 
     /// From a class that stands for an integer, such as HIP's `threadIdx.x`.
     template <class Proxy>
@@ -83,4 +68,4 @@ FERRY_HOST_DEVICE constexpr void check_view_index(count index, std::size_t size)
 /// For a static_assert that fires only when its template is used.
 template <class...> inline constexpr bool never = false;
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -12,6 +12,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <new>
+#include <optional>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -19,7 +20,12 @@
 #include <type_traits>
 #include <utility>
 
-// The module defines this as `export`.
+// The inline namespace of all of ferry, so that two releases in one process never share a symbol.
+// Declared here, it is also what a plain `namespace ferry::detail` opens.
+#define FERRY_ABI v0_2
+namespace ferry::inline FERRY_ABI::detail {}
+
+// The module defines this as `export`. It exports nothing of `detail`.
 #ifndef FERRY_EXPORT
 #define FERRY_EXPORT
 #endif
@@ -62,9 +68,3 @@ class queue;
 struct CUstream_st;
 #define FERRY_NATIVE_STREAM CUstream_st
 #endif
-
-// gsl::span takes anything with data() and size() for host memory, unless this trait says that it
-// is a std::array. Device owners and views specialise it to stay out.
-namespace gsl::details {
-template <class T> struct is_std_array_oracle;
-} // namespace gsl::details

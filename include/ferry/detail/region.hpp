@@ -2,12 +2,7 @@
 
 #include <ferry/stream.hpp>
 
-FERRY_EXPORT namespace ferry {
-
-/// The most axes that a grid may have.
-inline constexpr int max_rank = 6;
-
-namespace detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 struct block;
 
@@ -24,11 +19,9 @@ struct region { // NOLINT(cppcoreguidelines-pro-type-member-init)
     std::size_t strides[max_rank]; ///< In bytes.
 };
 
-void copy(copy_kind kind, const region& dst, const region& src, const stream_arg& s,
-          call_site site);
-void fill(const region& dst, const void* value, const stream_arg& s, call_site site);
-/// Notes that work about to be queued on `s` uses the region, and orders `s` after its birth.
+void copy(copy_kind kind, const region& dst, const region& src, stream_ref s, call_site site);
+void fill(const region& dst, const void* value, stream_ref s, call_site site);
+/// Notes that work about to be queued on `s` uses the region, and orders `s` after its allocation.
 void declare(const region& used, const stream& s, call_site site);
 
-} // namespace detail
-} // namespace ferry
+} // namespace ferry::inline FERRY_ABI::detail

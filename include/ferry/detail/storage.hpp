@@ -1,16 +1,16 @@
 #pragma once
 
+#include <ferry/detail/erased_allocator.hpp>
 #include <ferry/detail/region.hpp>
-#include <ferry/detail/source.hpp>
 
-FERRY_EXPORT namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 /// The part of an owner that needs no types. Sizes are in elements.
 class storage {
 public:
     storage() noexcept = default;
     /// A null `value` leaves the elements uninitialised.
-    storage(const recipe& how, const count& n, const void* value, const stream& s);
+    storage(const allocation_spec& spec, const count& n, const void* value, const stream& s);
     /// Takes over a block that holds `n` elements.
     storage(block* memory, std::size_t n, std::size_t element_size) noexcept;
 
@@ -42,21 +42,21 @@ public:
     }
     void wait(call_site site) const;
 
-    void reserve(const recipe& how, count n, const stream& s);
-    void resize(const recipe& how, count n, const void* value, const stream& s);
-    void resize_discard(const recipe& how, count n, const stream& s);
-    void shrink_to_fit(const recipe& how, const stream& s, call_site site);
-    [[nodiscard]] storage clone(const recipe& how, const stream& s, call_site site) const;
+    void reserve(const allocation_spec& spec, count n, const stream& s);
+    void resize(const allocation_spec& spec, count n, const void* value, const stream& s);
+    void resize_discard(const allocation_spec& spec, count n, const stream& s);
+    void shrink_to_fit(const allocation_spec& spec, const stream& s, call_site site);
+    [[nodiscard]] storage clone(const allocation_spec& spec, stream_ref s, call_site site) const;
 
     /// Counts the work queued on `s` so far as initialisation, which other streams wait for.
-    void initialised_on(const stream& s, call_site site) const;
+    void initialised_on(stream_ref s, call_site site) const;
 
     void set_label(space where, std::string_view label);
     [[nodiscard]] std::string_view label() const noexcept;
 
 private:
     struct change;
-    void apply(const recipe& how, const change& wanted, const stream& s);
+    void apply(const allocation_spec& spec, const change& wanted, const stream& s);
     void hold(block* memory, std::size_t n, std::size_t element_size) noexcept;
     void release() noexcept;
 
@@ -67,4 +67,13 @@ private:
     const bool* busy_ = nullptr;
 };
 
-} // namespace ferry::detail
+/// Orders the stream, or with none the host, after all work on an owner's memory, which from now
+/// on is freed only after any work at all. Gives its device.
+int export_memory(const region& whole, stream_ref consumer, call_site site);
+
+/// Tracks memory that is ready in the order of `s`, and calls `deleter(context)` after its uses.
+/// If it throws, it has not called the deleter.
+storage import_memory(const region& whole, void* context, void (*deleter)(void*), const stream& s,
+                      call_site site);
+
+} // namespace ferry::inline FERRY_ABI::detail

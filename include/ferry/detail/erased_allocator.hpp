@@ -2,15 +2,15 @@
 
 #include <ferry/allocator.hpp>
 
-FERRY_EXPORT namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 /// A user's allocator with its type erased. A block keeps one, since it may outlive its owner.
-class source {
+class erased_allocator {
 public:
-    source() = default;
-    source(const source&) = delete;
-    source& operator=(const source&) = delete;
-    virtual ~source() = default;
+    erased_allocator() = default;
+    erased_allocator(const erased_allocator&) = delete;
+    erased_allocator& operator=(const erased_allocator&) = delete;
+    virtual ~erased_allocator() = default;
 
     /// Whether it takes a stream. Only then is `s` below ever anything but null.
     [[nodiscard]] virtual bool stream_ordered() const noexcept = 0;
@@ -19,18 +19,18 @@ public:
     virtual bool resize_in_place(void* data, std::size_t n, std::size_t new_n) = 0;
 };
 
-template <class A> class source_for final : public source {
-    using T = typename A::value_type;
-    static constexpr bool takes_stream = requires(A& a, T* p, std::size_t n, const stream& s) {
+template <class Alloc> class erased_allocator_for final : public erased_allocator {
+    using T = typename Alloc::value_type;
+    static constexpr bool takes_stream = requires(Alloc& a, T* p, std::size_t n, const stream& s) {
         { a.allocate(n, s) } -> std::same_as<T*>;
         a.deallocate(p, n, s);
     };
 
 public:
-    explicit source_for(const A& allocator) : allocator_(allocator) {}
+    explicit erased_allocator_for(const Alloc& allocator) : allocator_(allocator) {}
 
-    static source* make(const void* allocator) {
-        return new source_for(*static_cast<const A*>(allocator));
+    static erased_allocator* make(const void* allocator) {
+        return new erased_allocator_for(*static_cast<const Alloc*>(allocator));
     }
 
     [[nodiscard]] bool stream_ordered() const noexcept override { return takes_stream; }
@@ -61,25 +61,26 @@ public:
     }
 
 private:
-    A allocator_;
+    Alloc allocator_;
 };
 
 /// How an owner gets memory: from ferry directly, or from a user's allocator.
-struct recipe {
-    placement place;
-    source* (*make_source)(const void*) = nullptr;
+struct allocation_spec {
+    allocation_params params;
+    erased_allocator* (*erase)(const void*) = nullptr;
     const void* allocator = nullptr;
 };
 
-template <class T, space S> recipe recipe_for(const basic_allocator<T, S>& allocator) noexcept {
-    return {{S, allocator.device(), sizeof(T), alignof(T)}};
+template <class T, space Space>
+allocation_spec spec_for(const basic_allocator<T, Space>& allocator) noexcept {
+    return {{Space, allocator.device(), sizeof(T), alignof(T)}};
 }
 
-template <class A> recipe recipe_for(const A& allocator) noexcept {
-    using T = typename A::value_type;
-    return {{declared_space<A>, current_device, sizeof(T), alignof(T)},
-            &source_for<A>::make,
+template <class Alloc> allocation_spec spec_for(const Alloc& allocator) noexcept {
+    using T = typename Alloc::value_type;
+    return {{declared_space<Alloc>, current_device, sizeof(T), alignof(T)},
+            &erased_allocator_for<Alloc>::make,
             __builtin_addressof(allocator)};
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail
