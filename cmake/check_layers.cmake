@@ -1,8 +1,9 @@
 # cmake -P check_layers.cmake
-# Fails if a layer includes one above it, or a file outside src/backend/ includes a vendor's header.
+# Fails if a layer includes one above it, or a file outside src/backend/ includes a vendor's header,
+# or a back end would see one of the interface's templates.
 
 cmake_minimum_required(VERSION 3.25)
-set(layers backend runtime memory transfer diagnostics api) # each may include those before it
+set(layers base backend runtime streams memory transfer diagnostics api) # each may include those before it
 set(vendors "cuda|cub/|thrust/|nvtx|hip/|sycl/|omp\\.h")
 
 cmake_path(GET CMAKE_CURRENT_LIST_DIR PARENT_PATH root)
@@ -19,8 +20,11 @@ foreach(file IN LISTS files)
       if(other GREATER own OR other EQUAL -1)
         message(SEND_ERROR "${file} reaches up through the layers: ${line}")
       endif()
-    elseif(line MATCHES "<(${vendors})" AND NOT own EQUAL 0)
+    elseif(line MATCHES "<(${vendors})" AND NOT own EQUAL 1)
       message(SEND_ERROR "${file} includes a vendor's header: ${line}")
+    elseif(line MATCHES "<ferry/" AND NOT line MATCHES "space.hpp" AND own LESS_EQUAL 1 AND own GREATER -1
+           AND NOT file MATCHES "base/text")
+      message(SEND_ERROR "${file} shows the back ends a public template: ${line}")
     endif()
   endforeach()
 endforeach()

@@ -1,63 +1,54 @@
 add_library(ferry_core
-  api/allocation.cpp
+  api/allocators.cpp
   api/checks.cpp
-  api/entry.cpp
   api/foreign.cpp
   api/grid.cpp
-  api/lending.cpp
+  api/lifetime.cpp
   api/storage.cpp
   api/stream.cpp
   api/system.cpp
   api/transfers.cpp
   backend/cpu/cpu.cpp
-  backend/cpu/memory.cpp
   backend/cpu/thread_streams.cpp
-  backend/shape.cpp
+  base/host.cpp
+  base/overlap.cpp
+  base/rows.cpp
+  base/shape.cpp
+  base/text.cpp
+  base/thread_group.cpp
   diagnostics/contents_checker.cpp
-  diagnostics/diagnostics.cpp
-  diagnostics/profile.cpp
+  diagnostics/lifetime_checker.cpp
+  diagnostics/profiler.cpp
   diagnostics/race_checker.cpp
-  diagnostics/report.cpp
-  memory/blocks.cpp
-  memory/counters.cpp
-  memory/foreign_uses.cpp
-  memory/growth.cpp
+  diagnostics/synchronizer.cpp
+  memory/allocate.cpp
+  memory/cache/scratch.cpp
+  memory/cache/shared_cache.cpp
+  memory/cache/stream_cache.cpp
+  memory/device_memory.cpp
+  memory/foreign.cpp
+  memory/growable.cpp
   memory/index.cpp
   memory/pages.cpp
-  memory/quarantine.cpp
-  memory/reclaim.cpp
-  memory/ring.cpp
-  memory/shared_cache.cpp
-  memory/shelf.cpp
-  memory/stream_cache.cpp
-  memory/supply.cpp
+  memory/upstream.cpp
   memory/uses.cpp
   runtime/call.cpp
-  runtime/crew.cpp
-  runtime/driver.cpp
-  runtime/host_function.cpp
-  runtime/janitor.cpp
-  runtime/journal.cpp
-  runtime/machine.cpp
-  runtime/native_event.cpp
+  runtime/copy_pool.cpp
+  runtime/platform.cpp
   runtime/settings.cpp
-  runtime/streams.cpp
-  runtime/text.cpp
-  runtime/timeline.cpp
-  transfer/batch_plan.cpp
-  transfer/batch_state.cpp
-  transfer/copy.cpp
-  transfer/declare.cpp
-  transfer/direct.cpp
+  streams/deferred_frees.cpp
+  streams/device_streams.cpp
+  streams/event.cpp
+  streams/host_functions.cpp
+  streams/stream_state.cpp
+  transfer/batch/batch.cpp
+  transfer/batch/plan.cpp
+  transfer/copy/copy.cpp
+  transfer/copy/route.cpp
+  transfer/copy/staging.cpp
   transfer/fill.cpp
-  transfer/hints.cpp
-  transfer/job.cpp
-  transfer/layout.cpp
   transfer/on_host.cpp
   transfer/operand.cpp
-  transfer/overlap.cpp
-  transfer/route.cpp
-  transfer/staging.cpp
   transfer/submission.cpp
 )
 add_library(ferry::core ALIAS ferry_core)
@@ -82,11 +73,15 @@ set(cuda_and_hip
   backend/cuda/launch.cpp
   backend/cuda/memory.cpp
   backend/cuda/streams.cpp
-  backend/kernels/kernels.cu)
+  backend/cuda/kernels.cu)
 
 if(FERRY_BACKEND STREQUAL "cuda")
   target_sources(ferry_core PRIVATE backend/cuda/api.cpp ${cuda_and_hip})
   set_target_properties(ferry_core PROPERTIES CUDA_STANDARD 20)
+  # nvcc registers kernels in a constructor. With a priority, just after the runtime's own of 150,
+  # that runs before any global span of the user's needs them.
+  set_source_files_properties(backend/cuda/kernels.cu PROPERTIES
+    COMPILE_OPTIONS "-D__constructor__=constructor(200)")
   target_link_libraries(ferry_core PRIVATE CUDA::cudart_static)
   # A parent project that has not enabled CUDA itself would refuse this feature.
   if(PROJECT_IS_TOP_LEVEL OR ferry_parent_has_cuda)
@@ -94,7 +89,7 @@ if(FERRY_BACKEND STREQUAL "cuda")
   endif()
 elseif(FERRY_BACKEND STREQUAL "hip")
   target_sources(ferry_core PRIVATE backend/hip/api.cpp ${cuda_and_hip})
-  ferry_as_hip(backend/kernels/kernels.cu)
+  ferry_as_hip(backend/cuda/kernels.cu)
   target_compile_definitions(ferry_core PUBLIC FERRY_BACKEND_HIP)
   target_link_libraries(ferry_core PRIVATE hip::host)
 elseif(FERRY_BACKEND STREQUAL "sycl")
@@ -107,5 +102,5 @@ elseif(FERRY_BACKEND STREQUAL "openmp")
   target_sources(ferry_core PRIVATE backend/openmp/openmp.cpp)
   target_link_libraries(ferry_core PRIVATE OpenMP::OpenMP_CXX)
 else()
-  target_sources(ferry_core PRIVATE backend/cpu/no_gpu.cpp)
+  target_sources(ferry_core PRIVATE backend/no_gpu.cpp)
 endif()

@@ -12,6 +12,7 @@
 #include <ferry/growable_allocator.hpp>
 #include <ferry/managed.hpp>
 #include <ferry/mirror.hpp>
+#include <ferry/options.hpp>
 #include <ferry/owning_span.hpp>
 #include <ferry/pin.hpp>
 #include <ferry/stream.hpp>

@@ -17,6 +17,10 @@ void use_backend(std::string_view name, call_site site = {});
 
 [[nodiscard]] int device_count(call_site site = {});
 
+/// Loads ferry's own kernels on a device now. Loading waits for all work on that device, so a
+/// program with long kernels does it first. Otherwise the first call that needs one loads them.
+void load_kernels(int device = current_device, call_site site = {});
+
 /// Bytes from ferry's own allocators in one space, over all devices.
 struct memory_stats {
     std::size_t in_use = 0;        ///< Asked for by live owners and containers.

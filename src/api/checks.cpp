@@ -1,7 +1,6 @@
 // The failing halves of the checks that the headers make inline.
 
-#include "runtime/driver.hpp"
-#include "runtime/host_function.hpp"
+#include "streams/host_functions.hpp"
 
 #include <ferry/grid_view.hpp>
 
@@ -51,7 +50,7 @@ void abort_on_index(count index, std::size_t size) noexcept {
 }
 
 void abort_unless_host_plays_device(call_site site) noexcept {
-    if (host_function_scope::active() && driver_in_use() && open_backend.load()->emulated) return;
+    if (in_host_function() && driver_in_use() && driver().emulated) return;
     abort_at(site, "the host indexed a device view. Pass it to a kernel, or use to_host().");
 }
 

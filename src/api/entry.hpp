@@ -1,74 +1,79 @@
 #pragma once
 
-#include "memory/stream_cache.hpp"
-#include "runtime/driver.hpp"
-#include "runtime/host_function.hpp"
-#include "runtime/journal.hpp"
-#include "runtime/streams.hpp"
+// How a public call begins, and how it finds its stream.
 
-#include <ferry/stream.hpp>
+#include "memory/cache/stream_cache.hpp"
+#include "runtime/observer.hpp"
+#include "streams/device_streams.hpp"
+#include "streams/host_functions.hpp"
 
 namespace ferry::detail {
 
-/// What a `ferry::stream` points to.
-struct stream_link {
-    std::shared_ptr<stream_cache> cache;
-    std::shared_ptr<mailbox> failures = std::make_shared<mailbox>();
-    bool closes = true; ///< False for a stand-in that ferry shows to a user's allocator.
-};
+/// Reads the environment, and makes the observers that it asks for. Throws on a bad setting.
+void start_context();
 
-/// The first thing that each public call makes. It names the call for errors, starts the
-/// diagnostics, and refuses a call from a host function.
+/// The first thing that each public call makes. It names the call for errors, starts the context,
+/// and refuses a call from a host function.
 class entry {
 public:
-    entry(const char* name, call_site site, bool allowed_in_host_function = false)
-        : call_(name, site) {
-        if (!plain_sailing_.load(std::memory_order_acquire) || host_function_scope::active()) {
-            begin_carefully(allowed_in_host_function);
+    enum kind : std::uint8_t { needs_driver, host_only, transfer };
+
+    entry(const char* name, call_site site, kind of = needs_driver) : call_(name, site) {
+        if (of != host_only && in_host_function()) {
+            fail(errc::misuse, "a host function may read and drop owners, but must not call the "
+                               "driver. Make this call before enqueue(), or after it.");
         }
+        if (!ctx().started.load(std::memory_order_acquire)) start_context();
+        notify(&observer::call_began);
+        call_.is_transfer = of == transfer;
     }
     entry(const entry&) = delete;
     entry& operator=(const entry&) = delete;
     ~entry() {
-        if (journal::open()) end_carefully();
+        if (observed()) ignore_errors([] { notify(&observer::call_ended); });
+    }
+
+    static kind for_space(space where) noexcept {
+        return where == space::host ? host_only : needs_driver;
     }
 
 private:
-    [[gnu::cold]] static void begin_carefully(bool allowed_in_host_function);
-    [[gnu::cold]] static void end_carefully() noexcept;
-
-    /// The settings have been read, and ask for no diagnostics.
-    static constinit inline std::atomic<bool> plain_sailing_ = false;
     call call_;
 };
 
-/// Throws if the stream was moved from.
-inline stream_link& link_of(const stream& s) {
+/// What a `ferry::stream` points to.
+struct stream_link {
+    std::shared_ptr<stream_cache> cache;
+    bool closes = true; ///< False for a stand-in that ferry shows to a user's allocator.
+    std::shared_ptr<host_function_queue> host_functions = std::make_shared<host_function_queue>();
+};
+
+/// Null for `no_stream`. Throws if the stream was moved from.
+inline stream_cache* home_of(const stream& s) {
+    if (&s == &no_stream) return nullptr;
     if (access::link(s) == nullptr) fail(errc::misuse, "the stream has been moved from.");
     driver(); // throws in a forked child
-    return *access::link(s);
+    stream_cache& home = *access::link(s)->cache;
+    if (home.stream().is_default()) prepare_default_stream(home.stream());
+    return &home;
 }
 
-/// Null for `no_stream`.
-inline stream_cache* home_of(const stream& s) {
-    return &s == &no_stream ? nullptr : link_of(s).cache.get();
+inline stream_state* state_of(const stream& s) {
+    stream_cache* const home = home_of(s);
+    return home != nullptr ? &home->stream() : nullptr;
 }
 
-inline timeline* line_of(const stream& s) {
-    return &s == &no_stream ? nullptr : &link_of(s).cache->line();
-}
-
-/// The timeline of a stream argument, for the length of a call. Null for none.
+/// The state of a stream argument, for the length of a call. Null for none.
 class call_stream {
 public:
     explicit call_stream(stream_ref s)
         : raw_(access::is_native(s) ? raw_stream(s.native()) : nullptr),
-          line_(raw_ ? raw_.get() : line_of(access::owned(s))) {}
-    operator timeline*() const noexcept { return line_; }
+          state_(raw_ ? raw_.get() : state_of(access::owned(s))) {}
+    operator stream_state*() const noexcept { return state_; }
 
 private:
-    std::shared_ptr<timeline> raw_;
-    timeline* line_;
+    std::shared_ptr<stream_state> raw_;
+    stream_state* state_;
 };
 
 } // namespace ferry::detail

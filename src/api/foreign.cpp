@@ -1,21 +1,36 @@
-// Memory that other code allocated: claims about it, and locking its pages.
+// Memory that other code allocated: claims about it, locking its pages, and passing it to and from
+// another library.
 
+#include "memory/foreign.hpp"
 #include "api/entry.hpp"
-#include "memory/blocks.hpp"
-#include "runtime/driver.hpp"
-#include "transfer/layout.hpp"
+#include "memory/allocate.hpp"
 #include "transfer/operand.hpp"
 
 #include <ferry/foreign.hpp>
 #include <ferry/pin.hpp>
+#include <gsl/util>
 
 namespace ferry::detail {
 namespace {
 
-class page_lock final : public lender {
-    void take_back(const block& memory) override {
-        quietly_with_retry([&] { check(driver().memory->unlock_pages(memory.base)); });
+class page_lock final : public external_owner {
+public:
+    static void unlock(typed_pointer start) noexcept {
+        retry_once([&] { check(driver().memory->unregister_host(start)); });
     }
+    [[nodiscard]] bool locks_pages() const noexcept override { return true; }
+    void deallocate(const block& memory) override { unlock(memory.base); }
+};
+
+class imported_memory final : public external_owner {
+public:
+    imported_memory(void* context, void (*deleter)(void*)) noexcept
+        : context_(context), deleter_(deleter) {}
+    void deallocate(const block& /*memory*/) override { deleter_(context_); }
+
+private:
+    void* context_;
+    void (*deleter_)(void*);
 };
 
 /// What is really at a range that the host can read.
@@ -36,7 +51,7 @@ std::size_t checked_count(count n, std::size_t element_size) {
 
 void check_claim(const region& claimed, call_site site) {
     constexpr std::array names{"", "as_pinned", "as_device", "as_managed"};
-    const entry in(names[static_cast<std::size_t>(claimed.where)], site);
+    const entry in(names.at(static_cast<std::size_t>(claimed.where)), site);
     (void)resolve(claimed, "the memory");
 }
 
@@ -51,18 +66,51 @@ storage lock_pages(const region& range, call_site site) {
     const entry in("pin", site);
     const std::size_t bytes = rows_of(range).width;
     if (bytes == 0) return {};
+    const int device = resolve_device(current_device);
+    const std::array<footprint, 1> pages{range_at(range.data, bytes)};
+    const host_range_locks::guard against_copies(pages, true);
     const operand found = look_at(range);
     if (!found.pageable() || found.partly_locked) {
-        fail(errc::misuse, "the range is already ",
-             found.at.where == space::managed ? "managed" : "pinned",
-             ", wholly or in part. Use as_",
-             found.at.where == space::managed ? "managed" : "pinned", '.');
+        const char* const already = found.at.where == space::managed ? "managed" : "pinned";
+        fail(errc::misuse, "the range is already ", already, ", wholly or in part. Use as_",
+             already, '.');
     }
-    const place start{found.at.address, space::pinned, resolve_device(current_device)};
-    auto unlocker = std::make_unique<page_lock>();
-    check(driver().memory->lock_pages(start, bytes));
-    return {adopt_block(std::move(unlocker), start, bytes, nullptr).release(), range.extents[0],
+    const typed_pointer start{found.at.address, space::pinned, device};
+    std::unique_ptr<external_owner> owner = std::make_unique<page_lock>();
+    check(driver().memory->register_host(start, bytes));
+    const auto undo = gsl::finally([&] {
+        if (owner) page_lock::unlock(start);
+    });
+    return {adopt_block(owner, start, bytes, nullptr, nullptr).release(), range.extents[0],
             range.element_size};
+}
+
+int export_memory(const region& whole, stream_ref consumer, call_site site) {
+    const entry in("to_dlpack", site);
+    if (whole.owner == nullptr || whole.where == space::host) return 0;
+    const call_stream held(consumer);
+    stream_state* const stream = held;
+    if (stream != nullptr && stream->capturing())
+        refuse_capture("an export", "Export before the capture.");
+    come_after_uses(*whole.owner, stream);
+    whole.owner->exported = true;
+    return whole.owner->device();
+}
+
+storage import_memory(const region& whole, void* context, void (*deleter)(void*), const stream& s,
+                      call_site site) {
+    const entry in("from_dlpack", site);
+    const operand found = resolve(whole, "the tensor");
+    const typed_pointer start{found.at.address, whole.where, found.at.device};
+    stream_cache* const home = found.plain() ? nullptr : home_of(s);
+    stream_state* ready_on = home != nullptr ? &home->stream() : nullptr;
+    // Told of no stream, a producer orders the default one.
+    if (home == nullptr && !found.plain()) ready_on = &default_stream(resolve_device(start.device));
+
+    std::unique_ptr<external_owner> owner = std::make_unique<imported_memory>(context, deleter);
+    owned_block memory = adopt_block(owner, start, found.bytes, home, ready_on);
+    memory->exported = home == nullptr && !found.plain(); // as for a span with no stream
+    return {memory.release(), 0, 1};
 }
 
 } // namespace ferry::detail

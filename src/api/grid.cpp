@@ -1,8 +1,6 @@
 // Checks the shape that a user gives a grid, and lays it out.
 
-#include "memory/blocks.hpp"
-#include "transfer/layout.hpp"
-#include "transfer/operand.hpp"
+#include "memory/allocate.hpp"
 
 #include <ferry/grid.hpp>
 

@@ -1,7 +1,6 @@
 #include "api/entry.hpp"
-#include "memory/index.hpp"
-#include "runtime/janitor.hpp"
-#include "runtime/streams.hpp"
+#include "memory/device_memory.hpp"
+#include "streams/deferred_frees.hpp"
 
 namespace ferry::inline FERRY_ABI {
 namespace detail {
@@ -9,23 +8,25 @@ namespace detail {
 const stream no_stream = access::wrap(nullptr);
 
 struct event_link {
-    explicit event_link(const timeline& line)
-        : native(line.device(), true), captured(line.capturing()) {}
+    explicit event_link(const stream_state& s)
+        : native(s.device(), true), captured(s.capturing()),
+          after(ctx().host_functions->before(s)) {}
 
     native_event native;
     bool captured; ///< Then it orders streams within the capture, and means nothing to the host.
+    host_function_order::functions after;
 };
 
 namespace {
 
-/// A lent block goes back on the janitor, and what lent it may be among the same captures. So they
-/// are all destroyed there, in their order.
+/// An owner's free is deferred, and its allocator or the memory that it pins may be among the same
+/// captures. So all the captures are destroyed there, in their order.
 class task_with_captures final : public host_task {
 public:
     explicit task_with_captures(std::unique_ptr<host_task> task) noexcept
         : task_(std::move(task)) {}
     ~task_with_captures() override {
-        if (index::has_lent()) clean_up([task = task_.release()] { delete task; }, true);
+        clean_up([task = task_.release()] { delete task; }, true);
     }
     void run() override { task_->run(); }
 
@@ -33,14 +34,21 @@ private:
     std::unique_ptr<host_task> task_;
 };
 
-stream_link* link_to(std::shared_ptr<timeline> line) {
-    return new stream_link{stream_cache::make(std::move(line))};
+stream_link* link_to(std::shared_ptr<stream_state> state) {
+    stream_caches& caches = ctx().memory[state->device()].per_stream;
+    return new stream_link{caches.make(std::move(state))};
 }
 
-timeline& uncaptured(const stream& s, std::string_view what) {
-    timeline& line = *line_of(s);
-    if (line.capturing()) refuse_capture(what, "Do it after the capture has ended.");
-    return line;
+/// For the calls that queue nothing.
+const stream_state& peek(const stream& s) {
+    return access::link(s) != nullptr && !ctx().forked ? access::link(s)->cache->stream()
+                                                       : *state_of(s);
+}
+
+stream_state& uncaptured(const stream& s, std::string_view what) {
+    stream_state& state = *state_of(s);
+    if (state.capturing()) refuse_capture(what, "Do it after the capture has ended.");
+    return state;
 }
 
 const native_event& uncaptured(const event_link& point) {
@@ -58,7 +66,7 @@ event::~event() {
     if (link_ == nullptr) return;
     clean_up([link = link_] {
         const std::unique_ptr<event_link> gone(link);
-        journal::note(event_gone{link});
+        notify(&observer::event_destroyed, link);
     });
 }
 
@@ -66,14 +74,14 @@ void event::synchronize(call_site site) const {
     const entry in("event::synchronize", site);
     if (link_ == nullptr) return;
     uncaptured(*link_).synchronize();
-    journal::note(event_awaited{link_});
+    notify(&observer::event_awaited, link_, nullptr);
 }
 
 bool event::done(call_site site) const {
     const entry in("event::done", site);
     if (link_ == nullptr) return true;
     if (!uncaptured(*link_).done()) return false;
-    journal::note(event_awaited{link_});
+    notify(&observer::event_awaited, link_, nullptr);
     return true;
 }
 
@@ -93,7 +101,7 @@ double elapsed(const event& start, const event& stop, call_site site) {
 
 stream::stream(stream_options options, call_site site) : link_(nullptr) {
     const entry in("stream", site);
-    link_ = link_to(create_stream(options));
+    link_ = link_to(create_stream(options.device, options.priority, options.non_blocking));
 }
 
 stream stream::borrow(native_stream handle, call_site site) {
@@ -108,59 +116,60 @@ stream::~stream() {
             const std::unique_ptr<stream_link> gone(link);
             if (gone->closes) gone->cache->close();
         },
-        link_->cache->line().is_borrowed());
+        link_->cache->stream().is_borrowed());
 }
 
 native_stream stream::native(call_site site) const {
     const call in("stream::native", site);
-    void* const handle = line_of(*this)->handle().native;
+    void* const handle = peek(*this).handle().native;
     require_native_streams("Run host code on the stream with enqueue().");
     return static_cast<native_stream>(handle);
 }
 
 int stream::device(call_site site) const {
     const call in("stream::device", site);
-    return line_of(*this)->device();
+    return peek(*this).device();
 }
 
 void stream::synchronize(call_site site) const {
     const entry in("synchronize", site);
-    timeline& line = uncaptured(*this, "waiting for the stream");
-    line.synchronize();
-    journal::note(stream_awaited{line.facts()});
-    await_chores_that_need_user(); // those that the stream's host functions left
-    link_->failures->rethrow_if_any();
+    stream_state& state = uncaptured(*this, "waiting for the stream");
+    link_->cache->rebalance();
+    state.synchronize();
+    notify(&observer::stream_awaited, state);
+    ctx().deferred_frees->wait_for_user(state.id()); // those that the stream's host functions left
+    link_->host_functions->rethrow();
 }
 
 bool stream::done(call_site site) const {
     const entry in("done", site);
-    timeline& line = uncaptured(*this, "asking after the stream");
-    if (!line.idle()) return false;
-    journal::note(stream_awaited{line.facts()});
+    stream_state& state = uncaptured(*this, "asking after the stream");
+    if (!state.idle()) return false;
+    notify(&observer::stream_awaited, state);
     return true;
 }
 
 event stream::record(call_site site) const {
     const entry in("record", site);
-    timeline& line = *line_of(*this);
+    stream_state& state = *state_of(*this);
     event result;
-    result.link_ = new event_link(line);
-    result.link_->native.record(line.handle());
-    journal::note(event_recorded{result.link_, line.facts()});
+    result.link_ = new event_link(state);
+    result.link_->native.record(state.handle());
+    notify(&observer::event_recorded, result.link_, state);
     return result;
 }
 
 void stream::wait(const event& point, call_site site) const {
     const entry in("wait", site);
-    timeline& line = *line_of(*this);
+    stream_state& state = *state_of(*this);
     if (point.link_ == nullptr) return;
     if (point.link_->captured) {
-        check(driver().streams->wait_event(line.handle(), point.link_->native.handle()));
+        check(driver().streams->wait_event(state.handle(), point.link_->native.handle()));
     } else {
-        line.order_after(point.link_->native);
+        state.order_after(point.link_->native);
     }
-    const stream_facts facts = line.facts();
-    journal::note(event_awaited{point.link_, &facts});
+    ctx().host_functions->follow(state, point.link_->after);
+    notify(&observer::event_awaited, point.link_, &state);
 }
 
 void stream::wait(const stream& other, call_site site) const { wait(other.record(site), site); }
@@ -168,9 +177,9 @@ void stream::wait(const stream& other, call_site site) const { wait(other.record
 void stream::adopt(host_task* task, bool owns_captures, call_site site) const {
     std::unique_ptr<host_task> owned(task);
     const entry in("enqueue", site);
-    timeline& line = uncaptured(*this, "a host function, which runs only once,");
+    stream_state& state = uncaptured(*this, "a host function, which runs only once,");
     if (owns_captures) owned = std::make_unique<task_with_captures>(std::move(owned));
-    detail::enqueue(line, std::move(owned), link_->failures);
+    link_->host_functions->enqueue(state, std::move(owned));
 }
 
 } // namespace ferry::inline FERRY_ABI

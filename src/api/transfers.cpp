@@ -1,52 +1,63 @@
 // copy, fill, on, the hints, and batches.
 
 #include "api/entry.hpp"
-#include "transfer/batch_state.hpp"
-#include "transfer/copy.hpp"
-#include "transfer/declare.hpp"
+#include "streams/deferred_frees.hpp"
+#include "transfer/batch/batch.hpp"
 #include "transfer/fill.hpp"
-#include "transfer/hints.hpp"
 
 #include <ferry/batch.hpp>
+#include <ferry/managed.hpp>
 
 namespace ferry::inline FERRY_ABI {
 namespace detail {
 
 void copy(copy_kind kind, const region& dst, const region& src, stream_ref s, call_site site) {
-    const entry in("copy", site);
-    const call_stream line(s);
-    run_copy(lower(kind, dst, src), line);
+    const entry in("copy", site, entry::transfer);
+    run_copy(kind, dst, src, call_stream(s));
 }
 
 void fill(const region& dst, const void* value, stream_ref s, call_site site) {
-    const entry in("fill", site);
+    const entry in("fill", site, entry::transfer);
     run_fill(dst, value, call_stream(s));
+}
+
+void run(const batch& copies, stream_ref s, call_site site) {
+    const entry in("copy", site, entry::transfer);
+    const call_stream stream(s);
+    if (copies.state_ != nullptr) copies.state_->run(stream);
 }
 
 void declare(const region& used, const stream& s, call_site site) {
     const entry in("on", site);
-    run_declare(used, line_of(s));
+    declare_use(used, state_of(s));
 }
 
 void prefetch(const region& range, space to, stream_ref s, call_site site) {
     const entry in("prefetch", site);
-    run_prefetch(range, to, call_stream(s));
+    if (to != space::host && to != space::device)
+        fail(errc::wrong_space, "managed pages can move to space::host or space::device, not to ",
+             name_of(to), '.');
+    const call_stream stream(s);
+    const operand target = resolve(range, "the range");
+    const std::array operands{&target};
+    submission work(stream, operands);
+    if (work.capturing()) refuse_capture("a prefetch", "Prefetch before launching the graph.");
+    if (target.bytes != 0)
+        check(driver().memory->prefetch(target.at, target.bytes, to, work.queueing()));
+    work.finish({"prefetch", name_of(to), target.bytes});
 }
 
 void advise(const region& range, advice hint, call_site site) {
     const entry in("advise", site);
-    run_advise(range, hint);
-}
-
-void run(const batch& copies, stream_ref s, call_site site) {
-    const entry in("copy", site);
-    const call_stream line(s);
-    if (copies.state_ != nullptr) copies.state_->run(line);
+    const operand target = resolve(range, "the range");
+    if (target.bytes != 0) check(driver().memory->advise(target.at, target.bytes, hint));
 }
 
 } // namespace detail
 
-batch::~batch() { delete state_; }
+batch::~batch() {
+    if (state_ != nullptr) detail::clean_up([state = state_] { delete state; });
+}
 
 std::size_t batch::size() const noexcept { return state_ != nullptr ? state_->size() : 0; }
 
@@ -54,7 +65,7 @@ void batch::append(copy_kind kind, const detail::region& dst, const detail::regi
                    call_site site) {
     const detail::entry in("batch::add", site);
     if (state_ == nullptr) state_ = new detail::batch_state;
-    state_->add(lower(kind, dst, src), site);
+    state_->add(check_copy(kind, dst, src), site);
 }
 
 } // namespace ferry::inline FERRY_ABI

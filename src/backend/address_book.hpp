@@ -11,7 +11,7 @@ namespace ferry::detail {
 class address_book {
 public:
     /// False, with nothing noted, if the range meets one that is there.
-    bool add(place start, std::size_t bytes) {
+    bool add(typed_pointer start, std::size_t bytes) {
         const std::scoped_lock held(mutex_);
         const auto next = by_end_.upper_bound(start.address);
         if (next != by_end_.end() && next->second.address < start.address + bytes) return false;
@@ -28,7 +28,7 @@ public:
         return bytes;
     }
 
-    [[nodiscard]] location find(const void* address) const noexcept {
+    [[nodiscard]] pointer_info find(const void* address) const noexcept {
         const auto* const at = static_cast<const std::byte*>(address);
         const std::scoped_lock held(mutex_);
         const auto found = by_end_.upper_bound(at);
@@ -38,7 +38,7 @@ public:
 
 private:
     mutable std::mutex mutex_;
-    std::map<const std::byte*, place> by_end_;
+    std::map<const std::byte*, typed_pointer> by_end_;
 };
 
 } // namespace ferry::detail

@@ -2,20 +2,18 @@
 
 // All that ferry asks of a platform. A back end checks nothing, caches nothing and plans nothing.
 // Its operations take their device explicitly, leave the thread's current device alone, and may be
-// called from any thread. Those that have a body here are optional.
+// called from any thread. A platform may refuse those that have a body here.
 
 #include "backend/piece.hpp"
-#include "backend/shape.hpp"
+#include "base/shape.hpp"
 
-#include <ferry/managed.hpp>
-#include <ferry/space.hpp>
-
-#include <cstdint>
 #include <memory>
 #include <span>
 #include <string_view>
 
 namespace ferry::detail {
+
+class thread_group;
 
 enum class outcome : std::uint8_t {
     ok,
@@ -24,6 +22,7 @@ enum class outcome : std::uint8_t {
     no_device,
     device_fault,
     capture,
+    foreign_context,
     failed,
 };
 
@@ -55,18 +54,18 @@ struct event_handle {
 };
 
 /// An address, and what is really there.
-struct place {
+struct typed_pointer {
     std::byte* address = nullptr;
     space where = space::host;
     int device = 0;
 
-    [[nodiscard]] place operator+(std::size_t offset) const noexcept {
+    [[nodiscard]] typed_pointer operator+(std::size_t offset) const noexcept {
         return {address + offset, where, device};
     }
 };
 
 /// What the platform knows of an address. Memory that it does not know is `space::host`.
-struct location {
+struct pointer_info {
     space where = space::host;
     int device = 0;
     const std::byte* end = nullptr; ///< Of the allocation; null if unknown.
@@ -94,52 +93,58 @@ public:
     virtual status capacity(int device, std::size_t& bytes) noexcept = 0;
     virtual status allocate(space where, int device, std::size_t bytes, void*& out) noexcept = 0;
     /// Waits for all work on the device first.
-    virtual status free(place memory) noexcept = 0;
-    virtual status locate(const void* address, location& out) noexcept = 0;
-
-    // A stream-ordered pool of device memory.
-    virtual status pool_allocate(stream_handle s, std::size_t bytes, void*& out) noexcept {
-        return unsupported("a memory pool");
-    }
-    virtual status pool_free(stream_handle s, void* address) noexcept {
-        return unsupported("a memory pool");
-    }
-    virtual status pool_reserved(int device, std::size_t& bytes) noexcept {
-        return unsupported("a memory pool");
-    }
-    virtual status pool_trim(int device) noexcept { return unsupported("a memory pool"); }
-
-    // Virtual memory. Sizes are multiples of the page size, and `unmap` undoes exactly one `map`.
-    virtual status page_size(int device, std::size_t& bytes) noexcept {
-        return unsupported("virtual memory");
-    }
-    virtual status reserve_addresses(int device, std::size_t bytes, void*& out) noexcept {
-        return unsupported("virtual memory");
-    }
-    virtual status release_addresses(place start, std::size_t bytes) noexcept {
-        return unsupported("virtual memory");
-    }
-    virtual status map(place start, std::size_t bytes) noexcept {
-        return unsupported("virtual memory");
-    }
-    virtual status unmap(place start, std::size_t bytes) noexcept {
-        return unsupported("virtual memory");
-    }
+    virtual status free(typed_pointer memory) noexcept = 0;
+    virtual status locate(const void* address, pointer_info& out) noexcept = 0;
 
     /// Makes host memory reachable from every device, at the same address.
-    virtual status lock_pages(place start, std::size_t bytes) noexcept {
+    virtual status register_host(typed_pointer start, std::size_t bytes) noexcept {
         return unsupported("locking existing pages");
     }
     /// Waits for all work on the device first.
-    virtual status unlock_pages(place start) noexcept {
+    virtual status unregister_host(typed_pointer start) noexcept {
         return unsupported("locking existing pages");
     }
 
-    virtual status prefetch(place start, std::size_t bytes, space to, stream_handle s) noexcept {
+    virtual status prefetch(typed_pointer start, std::size_t bytes, space to,
+                            stream_handle s) noexcept {
         return unsupported("prefetching");
     }
-    virtual status advise(place start, std::size_t bytes, advice hint) noexcept {
+    virtual status advise(typed_pointer start, std::size_t bytes, advice hint) noexcept {
         return unsupported("advice on managed memory");
+    }
+};
+
+/// A stream-ordered pool of device memory.
+class pool_ops : public operations {
+public:
+    virtual status allocate_async(stream_handle s, std::size_t bytes, void*& out) noexcept = 0;
+    virtual status free_async(stream_handle s, void* address) noexcept = 0;
+    virtual status pool_reserved(int device, std::size_t& bytes) noexcept = 0;
+    /// It may keep a block until the host has waited for the stream that freed it.
+    virtual status pool_trim(int device) noexcept = 0;
+};
+
+/// Sizes are multiples of the page size, and `unmap` undoes exactly one `map`.
+class virtual_memory_ops : public operations {
+public:
+    virtual status page_size(int device, std::size_t& bytes) noexcept = 0;
+    virtual status reserve_addresses(int device, std::size_t bytes, void*& out) noexcept = 0;
+    virtual status release_addresses(typed_pointer start, std::size_t bytes) noexcept = 0;
+    virtual status map(typed_pointer start, std::size_t bytes) noexcept = 0;
+    virtual status unmap(typed_pointer start, std::size_t bytes) noexcept = 0;
+};
+
+class capture_ops : public operations {
+public:
+    /// True also for a default stream that a capture on another stream forbids to use.
+    virtual status is_capturing(stream_handle s, bool& capturing) noexcept = 0;
+    /// The same for all the streams of one capture, and never reused.
+    virtual status capture_id(stream_handle s, std::uint64_t& id) noexcept {
+        return unsupported("making or initialising a span in a graph capture");
+    }
+    /// Calls `function`, as a host function, once the graph being captured and its runs are gone.
+    virtual status on_graph_destroyed(stream_handle s, callback function, void* argument) noexcept {
+        return unsupported("graph capture");
     }
 };
 
@@ -147,10 +152,13 @@ public:
 class stream_ops : public operations {
 public:
     virtual status current_device(int& device) noexcept = 0;
+    /// Fails if this thread's default stream is not the one that a null handle names here.
+    virtual status check_context() noexcept { return {}; }
     /// Waits for all work on the device, without disturbing a capture.
-    virtual status quiesce(int device) noexcept = 0;
+    virtual status synchronize_device(int device) noexcept = 0;
 
-    virtual status create_stream(const stream_options& options, void*& out) noexcept = 0;
+    virtual status create_stream(int device, int priority, bool non_blocking,
+                                 void*& out) noexcept = 0;
     /// Does not wait; queued work still runs.
     virtual status destroy_stream(stream_handle s) noexcept = 0;
     /// These two may overlook the default stream's work, which an event on the stream never does.
@@ -170,28 +178,11 @@ public:
     /// What there is to know of a user's native handle.
     struct identity {
         stream_handle handle;    ///< With a null `native` if it names the default stream.
-        std::uint64_t id = 0;    ///< Never reused. 0 during a capture, when it cannot be asked.
         bool per_thread = false; ///< The handle names a different stream on each thread.
         bool non_blocking = false;
     };
     virtual status identify(void* native, identity& out) noexcept {
         return unsupported("a native stream handle");
-    }
-    /// The `id` alone, which is quicker; or 0.
-    virtual std::uint64_t id_of(void* native) noexcept { return 0; }
-
-    /// True also for a default stream that a capture on another stream forbids to use.
-    virtual status is_capturing(stream_handle s, bool& capturing) noexcept {
-        capturing = false;
-        return {};
-    }
-    /// The same for all the streams of one capture, and never reused.
-    virtual status capture_id(stream_handle s, std::uint64_t& id) noexcept {
-        return unsupported("making or initialising a span in a graph capture");
-    }
-    /// Calls `function`, as a host function, once the graph being captured and its runs are gone.
-    virtual status on_graph_destroyed(stream_handle s, callback function, void* argument) noexcept {
-        return unsupported("graph capture");
     }
 
     // A named range for the platform's profiler.
@@ -199,20 +190,23 @@ public:
     virtual void end_range() noexcept {}
 };
 
-/// Everything here is queued on the stream. Only `copy`, `copy_2d` and `copy_list` take pageable
+/// Copies and fills are queued on the stream. Only `copy`, `copy_2d` and `copy_list` take pageable
 /// memory: they have read a pageable source on return, and may block.
 class copy_ops : public operations {
 public:
-    virtual status copy(copy_kind kind, place dst, place src, std::size_t bytes,
+    virtual status copy(copy_kind kind, typed_pointer dst, typed_pointer src, std::size_t bytes,
                         stream_handle s) noexcept = 0;
     virtual status copy_strided(std::byte* dst, const std::byte* src, const shape& rows,
                                 stream_handle s) noexcept = 0;
     /// The pattern has at most `max_pattern_bytes`, and its size divides the width of a row.
-    virtual status fill(place dst, const shape& rows, std::span<const std::byte> pattern,
+    virtual status fill(typed_pointer dst, const shape& rows, std::span<const std::byte> pattern,
                         stream_handle s) noexcept = 0;
 
-    virtual status copy_2d(place dst, place src, std::size_t width, const axis& rows,
-                           stream_handle s) noexcept {
+    /// Loads the kernels, which may wait for the device. Otherwise the first to need one does.
+    virtual status load_kernels(int device) noexcept { return {}; }
+
+    virtual status copy_2d(typed_pointer dst, typed_pointer src, std::size_t width,
+                           const axis& rows, stream_handle s) noexcept {
         return unsupported("a 2D copy");
     }
     /// Pieces of any length, on the copy engines. Not on the default stream, nor in a capture.
@@ -240,6 +234,10 @@ struct backend {
     std::unique_ptr<memory_ops> memory;
     std::unique_ptr<stream_ops> streams;
     std::unique_ptr<copy_ops> copies;
+    // Null where the platform has none.
+    std::unique_ptr<pool_ops> pool = nullptr;
+    std::unique_ptr<virtual_memory_ops> virtual_memory = nullptr;
+    std::unique_ptr<capture_ops> capture = nullptr;
 };
 
 struct cpu_options {
@@ -247,10 +245,10 @@ struct cpu_options {
     std::size_t memory; ///< Of each device.
 };
 
-backend open_cpu(const cpu_options& options);
+backend open_cpu(const cpu_options& options, thread_group& threads);
 
 /// The name of this build's GPU back end; empty if it has none.
 extern const std::string_view gpu_backend_name;
-status open_gpu(backend& out);
+status open_gpu(backend& out, thread_group& threads);
 
 } // namespace ferry::detail

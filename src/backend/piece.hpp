@@ -1,6 +1,6 @@
 #pragma once
 
-#include <ferry/detail/config.hpp>
+#include <ferry/space.hpp>
 
 namespace ferry::detail {
 

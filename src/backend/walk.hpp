@@ -2,7 +2,7 @@
 
 // How a kernel's threads share out a shape, on any platform.
 
-#include "backend/shape.hpp"
+#include "base/shape.hpp"
 
 #include <bit>
 

@@ -1,62 +1,24 @@
 #include "memory/index.hpp"
 
-#include "runtime/immortal.hpp"
-
-#include <pthread.h>
-
-#include <algorithm>
-#include <map>
-
-namespace ferry::detail::index {
+namespace ferry::detail {
 namespace {
 
-/// Blocks that do not overlap each other.
-using layer = std::multimap<const std::byte*, block*>;
-
-constinit thread_local std::size_t answers_given = 0;
-
-struct state {
-    state() {
-        // A forked child goes on using host spans, so it must not inherit the lock held.
-        pthread_atfork([] { immortal<state>().mutex.lock(); },
-                       [] { immortal<state>().mutex.unlock(); },
-                       [] { immortal<state>().start_child(); });
-    }
-
-    /// A child may have none of the other memory, and then gets its addresses for new vectors.
-    void start_child() noexcept {
-        for (layer& blocks : layers)
-            std::erase_if(blocks, [](const auto& at) { return at.second->where() != space::host; });
-        ++version;
-        mutex.unlock();
-    }
-
-    layer& own() { return layers.front(); }
-    std::span<layer> lent() { return std::span(layers).subspan(1); }
-
-    spin_lock mutex;
-    std::vector<layer> layers{1};
-};
-
-answer answer_for(const layer& blocks, const std::byte* address) noexcept {
-    const auto after = blocks.upper_bound(address);
-    answer gap{version, 0, after == blocks.end() ? UINTPTR_MAX : bits_of(after->first)};
-    if (after == blocks.begin()) return gap;
-    const auto& [start, memory] = *std::prev(after);
-    gap.begin = bits_of(start) + memory->reserved;
-    return bits_of(address) < gap.begin ? answer{version, bits_of(start), gap.begin, memory} : gap;
+byte_range range_of(const block& memory) noexcept {
+    return range_at(memory.base.address, memory.reserved);
 }
 
-block* search(const layer& blocks, const void* address) noexcept {
-    return answer_for(blocks, static_cast<const std::byte*>(address)).memory;
+template <class Layer> block* search(const Layer& blocks, std::uintptr_t address) noexcept {
+    const auto after = blocks.upper_bound(address);
+    if (after == blocks.begin()) return nullptr;
+    block* const before = std::prev(after)->second;
+    return address < range_of(*before).end ? before : nullptr;
 }
 
 /// The entries whose blocks meet a range.
-auto meeting(const layer& blocks, std::span<const std::byte> range) noexcept {
-    auto first = blocks.upper_bound(range.data());
-    if (search(blocks, range.data()) != nullptr) --first;
-    const std::byte* const end = range.data() + std::max<std::size_t>(range.size(), 1);
-    return std::pair(first, blocks.lower_bound(end));
+template <class Layer> auto meeting(const Layer& blocks, byte_range range) noexcept {
+    auto first = blocks.upper_bound(range.begin);
+    if (search(blocks, range.begin) != nullptr) --first;
+    return std::pair(first, blocks.lower_bound(std::max(range.end, range.begin + 1)));
 }
 
 /// Locked pages come before the plain span that they belong to, whatever their size.
@@ -66,100 +28,82 @@ auto depth(const block& memory) noexcept {
 
 } // namespace
 
-void add(block& memory) {
-    auto& all = immortal<state>();
-    const std::scoped_lock held(all.mutex);
-    memory.serial = ++version;
-    if (memory.from != supplier::lender)
-        return void(all.own().emplace(memory.base.address, &memory));
-
-    const std::span range(memory.base.address, memory.reserved.load());
-    const auto lent = all.lent();
-    const auto room = std::ranges::find_if(lent, [&](layer& l) {
-        const auto [first, last] = meeting(l, range);
-        return first == last;
-    });
-    (room != lent.end() ? *room : all.layers.emplace_back()).emplace(range.data(), &memory);
-    ++lent_blocks;
-    if (memory.where() == space::pinned) ++lent_pinned_blocks;
+void block_index::insert(block& memory) {
+    const std::scoped_lock held(lock_);
+    auto room = layers_.begin();
+    if (memory.from == origin::external) {
+        room = std::find_if(room + 1, layers_.end(), [&](const layer& blocks) {
+            const auto [first, last] = meeting(blocks, range_of(memory));
+            return first == last;
+        });
+        if (room == layers_.end()) room = layers_.emplace(room);
+        has_external_ = true;
+    }
+    room->emplace(bits_of(memory.base.address), &memory);
 }
 
-void remove(const block& memory) noexcept {
-    auto& all = immortal<state>();
-    const std::scoped_lock held(all.mutex);
-    for (layer& blocks : all.layers) {
-        const auto [first, last] = blocks.equal_range(memory.base.address);
+void block_index::erase(const block& memory) noexcept {
+    const std::scoped_lock held(lock_);
+    for (layer& blocks : layers_) {
+        const auto [first, last] = blocks.equal_range(bits_of(memory.base.address));
         const auto entry = std::ranges::find(first, last, &memory, &layer::value_type::second);
-        if (entry == last) continue;
-        blocks.erase(entry);
-        ++version;
-        if (memory.from != supplier::lender) return;
-        --lent_blocks;
-        if (memory.where() == space::pinned) --lent_pinned_blocks;
-        while (all.layers.size() > 1 && all.layers.back().empty()) all.layers.pop_back();
-        return;
+        if (entry != last) blocks.erase(entry);
     }
+    while (layers_.size() > 1 && layers_.back().empty()) layers_.pop_back();
+    has_external_ = layers_.size() > 1;
 }
 
-block* look_up(std::span<const std::byte> range) noexcept {
-    auto& all = immortal<state>();
-    const std::scoped_lock held(all.mutex);
-    if (all.lent().empty()) {
-        answer& oldest = recent_answers[answers_given++ % recent_answers.size()];
-        return (oldest = answer_for(all.own(), range.data())).memory;
-    }
-    block* whole = nullptr;
-    block* start = search(all.own(), range.data());
-    for (const layer& blocks : all.lent()) {
-        block* const found = search(blocks, range.data());
-        if (found == nullptr) continue;
+block_ref block_index::find(byte_range range) const {
+    const std::scoped_lock held(lock_);
+    const block* start = search(layers_.front(), range.begin);
+    const block* whole = nullptr;
+    for (const layer& blocks : gsl::span(layers_).subspan(1)) {
+        const block* const found = search(blocks, range.begin);
+        if (found == nullptr || !found->is(block_state::live)) continue;
         if (start == nullptr) start = found;
-        const bool holds_all = range.data() + range.size() <= found->base.address + found->reserved;
+        const bool holds_all = range.end <= range_of(*found).end;
         if (holds_all && (whole == nullptr || depth(*found) <= depth(*whole))) whole = found;
     }
-    return whole != nullptr ? whole : start;
+    const block* const best = whole != nullptr ? whole : start;
+    return best != nullptr ? best->self : nullptr;
 }
 
-block* find_own(const void* address) noexcept {
-    auto& all = immortal<state>();
-    const std::scoped_lock held(all.mutex);
-    return search(all.own(), address);
+block* block_index::find_own(const void* address) const noexcept {
+    const std::scoped_lock held(lock_);
+    return search(layers_.front(), bits_of(address));
 }
 
-bool any_layer_holds(const block* memory, const std::byte* address) noexcept {
-    auto& all = immortal<state>();
-    const std::scoped_lock held(all.mutex);
-    return std::ranges::any_of(all.layers, [&](layer& l) { return search(l, address) == memory; });
-}
-
-bool meets_lent_pinned(std::span<const std::byte> range) noexcept {
-    bool found = false;
-    for_each_lent(range,
-                  [&](const block& part) { found = found || part.where() == space::pinned; });
+std::vector<block_ref> block_index::external_within(const footprint& memory) const {
+    std::vector<block_ref> found;
+    if (!has_external_) return found;
+    const std::scoped_lock held(lock_);
+    for (const layer& blocks : gsl::span(layers_).subspan(1)) {
+        for (auto [entry, last] = meeting(blocks, memory.bounds()); entry != last; ++entry) {
+            if (memory.intersects(range_of(*entry->second))) found.push_back(entry->second->self);
+        }
+    }
     return found;
 }
 
-void set_label(block& memory, std::string_view label) {
-    const std::scoped_lock held(immortal<state>().mutex);
+void block_index::set_label(block& memory, std::string_view label) {
+    const std::scoped_lock held(lock_);
     memory.label = label;
 }
 
-void for_each(const std::function<void(block&)>& visit) {
-    auto& all = immortal<state>();
-    const std::scoped_lock held(all.mutex);
-    for (const layer& blocks : all.layers) {
+void block_index::for_each(const std::function<void(block&)>& visit) const {
+    const std::scoped_lock held(lock_);
+    for (const layer& blocks : layers_) {
         for (const auto& entry : blocks) visit(*entry.second);
     }
 }
 
-void for_each_lent(std::span<const std::byte> range, const std::function<void(block&)>& visit) {
-    if (range.empty()) return;
-    auto& all = immortal<state>();
-    const std::scoped_lock held(all.mutex);
-    for (const layer& blocks : all.lent()) {
-        for (auto [entry, last] = meeting(blocks, range); entry != last; ++entry)
-            visit(*entry->second);
+void block_index::after_fork(bool in_child) noexcept {
+    // A child may have none of the other memory, and then gets its addresses for new vectors.
+    for (layer& blocks : layers_) {
+        if (in_child)
+            std::erase_if(blocks, [](const auto& at) { return at.second->where() != space::host; });
     }
+    lock_.unlock();
 }
 
-} // namespace ferry::detail::index
+} // namespace ferry::detail

@@ -1,6 +1,6 @@
 #include "memory/pages.hpp"
 
-#include "runtime/crew.hpp"
+#include "runtime/copy_pool.hpp"
 
 #include <sys/mman.h>
 #include <unistd.h>

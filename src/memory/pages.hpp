@@ -3,7 +3,7 @@
 // Large host memory straight from the kernel. With huge pages there are 512 times fewer to fault
 // in, and to lock.
 
-#include "backend/shape.hpp"
+#include "base/bytes.hpp"
 
 namespace ferry::detail {
 

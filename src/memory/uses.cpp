@@ -1,16 +1,10 @@
 #include "memory/uses.hpp"
 
-#include <algorithm>
-
 namespace ferry::detail {
 
-ticket stream_use::until(use_scope which) const {
+sequence_number stream_use::until(use_scope which) const {
     const bool ongoing = open || (declared && which == use_scope::for_life);
-    return ongoing ? std::max(queued, line->latest()) : queued;
-}
-
-bool stream_use::over() const {
-    return (!declared || line->closed()) && line->poll(until(use_scope::for_life));
+    return ongoing ? std::max(queued, stream->latest()) : queued;
 }
 
 void stream_use::close() {
@@ -18,32 +12,24 @@ void stream_use::close() {
     open = false;
 }
 
-void use_list::clear() noexcept {
-    uses_.clear();
-    birth_.at = 0;
-    captured_birth_.reset();
-    kept_by_sweep_ = 0;
-    busy_ = false;
-}
-
-stream_use& use_list::entry_for(timeline& line) {
+stream_use& use_list::entry_for(stream_state& stream) {
     const auto found =
-        std::ranges::find(uses_, &line, [](const stream_use& u) { return u.line.get(); });
+        std::ranges::find(uses_, &stream, [](const stream_use& u) { return u.stream.get(); });
     if (found != uses_.end()) return *found;
-    sweep(uses_, kept_by_sweep_);
-    return uses_.emplace_back(stream_use{line.shared_from_this()});
+    sweep(uses_, kept_by_sweep_, [](const stream_use& u) { return u.over(); });
+    return uses_.emplace_back(stream_use{stream.shared_from_this()});
 }
 
-void use_list::note(timeline& line, ticket at) {
+void use_list::note(stream_state& stream, sequence_number at) {
     const std::scoped_lock held(mutex_);
-    stream_use& entry = entry_for(line);
+    stream_use& entry = entry_for(stream);
     entry.queued = std::max(entry.queued, at);
     set_busy(true);
 }
 
-void use_list::declare(timeline& line, bool open) {
+void use_list::declare(stream_state& stream, bool open) {
     const std::scoped_lock held(mutex_);
-    stream_use& entry = entry_for(line);
+    stream_use& entry = entry_for(stream);
     entry.declared = true;
     entry.open = entry.open || open;
     set_busy(true);
@@ -52,67 +38,98 @@ void use_list::declare(timeline& line, bool open) {
 void use_list::inherit_declarations(const use_list& other) {
     const std::scoped_lock held(other.mutex_); // nobody else has seen this one yet
     for (const stream_use& u : other.uses_) {
-        if (u.declared) entry_for(*u.line).declared = true;
+        if (u.declared) entry_for(*u.stream).declared = true;
     }
 }
 
-void use_list::born(timeline& line, ticket at) {
+void use_list::ready_after(stream_state& stream, sequence_number at) {
     const std::scoped_lock held(mutex_);
-    birth_ = {line.shared_from_this(), at};
+    ready_ = {stream.shared_from_this(), at};
     set_busy(true);
 }
 
-void use_list::born_now(timeline& line) {
-    if (line.capturing()) {
-        captured_birth_ = std::make_unique<captured_point>(line);
-    } else {
-        born(line, line.mark());
-    }
+void use_list::ready_after_last_work(stream_state& stream) {
+    if (!stream.capturing()) return ready_after(stream, stream.mark());
+    capture_ = stream.capture_id();
+    ready_in_capture_ = record_event(stream.handle());
 }
 
-std::vector<moment> use_list::outstanding(use_scope which) const {
-    std::vector<moment> result;
-    const auto add = [&](const std::shared_ptr<timeline>& line, ticket at) {
-        if (at != 0 && !line->known_done(at)) result.push_back({line, at});
+void use_list::order_when_ready(stream_state& stream) {
+    std::unique_lock held(mutex_);
+    if (ready_in_capture_ && stream.capturing() && stream.capture_id() == capture_) [[unlikely]]
+        check(driver().streams->wait_event(stream.handle(), ready_in_capture_->handle()));
+    if (ready_.at == 0 || ready_.stream.get() == &stream || ready_.stream->known_done(ready_.at))
+        return;
+    const stream_point ready = ready_;
+    held.unlock();
+    if (!ready.stream->query(ready.at)) stream.order_after(*ready.stream, ready.at);
+}
+
+std::vector<stream_point> use_list::outstanding(use_scope which) const {
+    std::vector<stream_point> result;
+    const auto add = [&](const std::shared_ptr<stream_state>& stream, sequence_number at) {
+        if (at != 0 && !stream->known_done(at)) result.push_back({stream, at});
     };
     const std::scoped_lock held(mutex_);
-    add(birth_.line, birth_.at);
-    for (const stream_use& u : uses_) add(u.line, u.until(which));
+    add(ready_.stream, ready_.at);
+    for (const stream_use& u : uses_) add(u.stream, u.until(which));
     return result;
 }
 
-void use_list::await_each(use_scope which) {
+void use_list::wait(use_scope which) {
+    if (which != use_scope::for_life && !std::atomic_ref(busy_).load(std::memory_order_acquire))
+        return;
     come_after(outstanding(which), nullptr);
     const std::scoped_lock held(mutex_);
     // Another thread may have queued more meanwhile.
+    std::erase_if(uses_, [](const stream_use& u) { return !u.declared && !u.busy(); });
     set_busy(std::ranges::any_of(uses_, &stream_use::busy));
 }
 
-void use_list::await_and_close() {
+void use_list::wait_and_close() {
     std::unique_lock held(mutex_);
     for (stream_use& u : uses_) u.close();
     held.unlock();
-    await(use_scope::since_last_wait);
-    held.lock();
-    std::erase_if(uses_, [](const stream_use& u) { return !u.declared && !u.busy(); });
+    wait(use_scope::since_last_wait);
 }
 
-bool use_list::seal_each(const timeline* ordered, bool anchor) {
-    if (birth_.at != 0 && birth_.line.get() != ordered) note(*birth_.line, birth_.at);
-    birth_.at = 0;
-    std::erase_if(uses_, [&](const stream_use& u) { return u.line.get() == ordered; });
+void use_list::forget() noexcept {
+    const std::scoped_lock held(mutex_);
+    uses_.clear();
+    ready_ = {};
+    ready_in_capture_ = nullptr;
+}
+
+bool use_list::freeze_each(const stream_state* ordered) {
+    if (ready_.at != 0 && ready_.stream.get() != ordered) note(*ready_.stream, ready_.at);
+    ready_.at = 0;
+    std::erase_if(uses_, [&](const stream_use& u) { return u.stream.get() == ordered; });
     for (stream_use& u : uses_) {
         u.queued = u.until(use_scope::for_life);
-        if (anchor) u.line->anchor(u.queued);
         u.open = u.declared = false;
+        // A stream that is capturing gets none. Its next event or wait then covers the use.
+        u.stream->ensure_event(u.queued);
     }
-    std::erase_if(uses_, [](const stream_use& u) { return u.line->known_done(u.queued); });
+    std::erase_if(uses_, [](const stream_use& u) { return !u.busy(); });
     return !uses_.empty();
 }
 
+void use_list::forget_capture(std::uint64_t capture) {
+    for (stream_use& u : uses_) {
+        if (u.open || !u.declared) continue;
+        u.declared =
+            !u.stream->closed() && !(u.stream->capturing() && u.stream->capture_id() == capture);
+    }
+}
+
 bool use_list::finished() {
-    while (!uses_.empty() && uses_.back().line->poll(uses_.back().queued)) uses_.pop_back();
+    while (!uses_.empty() && uses_.back().over()) uses_.pop_back();
     return uses_.empty();
+}
+
+void use_list::wait_passively() {
+    for (; !uses_.empty(); uses_.pop_back())
+        uses_.back().stream->wait_passively(uses_.back().queued);
 }
 
 } // namespace ferry::detail

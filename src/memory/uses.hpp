@@ -1,9 +1,6 @@
 #pragma once
 
-#include "runtime/timeline.hpp"
-
-#include <algorithm>
-#include <vector>
+#include "streams/stream_state.hpp"
 
 namespace ferry::detail {
 
@@ -15,96 +12,98 @@ enum class use_scope : std::uint8_t {
 
 /// One stream's work on some memory.
 struct stream_use {
-    std::shared_ptr<timeline> line;
-    ticket queued = 0;
+    std::shared_ptr<stream_state> stream;
+    sequence_number queued = 0;
     bool open = false;     ///< Declared since the owner last waited.
     bool declared = false; ///< Ever.
 
-    [[nodiscard]] ticket until(use_scope which) const;
-    [[nodiscard]] bool busy() const noexcept { return open || !line->known_done(queued); }
-    /// Whether it can be forgotten. It may ask the driver.
-    [[nodiscard]] bool over() const;
+    [[nodiscard]] sequence_number until(use_scope which) const;
+    [[nodiscard]] bool busy() const noexcept { return open || !stream->known_done(queued); }
+    /// Whether it can be forgotten. It only queries events that exist, so any thread may ask.
+    [[nodiscard]] bool over() const {
+        return (!declared || stream->closed()) && stream->query(until(use_scope::for_life));
+    }
     /// Fixes the open declaration at the work queued so far.
     void close();
 };
 
-/// Forgets the uses that are over, each time that their number has doubled.
-template <class Use> void sweep(std::vector<Use>& uses, std::size_t& kept_last_time) {
-    constexpr std::size_t least = 8;
-    if (uses.size() < 2 * kept_last_time + least) return;
-    std::vector<Use> kept; // so that nothing is lost if asking throws
-    std::ranges::remove_copy_if(uses, std::back_inserter(kept), &Use::over);
-    uses = std::move(kept);
-    kept_last_time = uses.size();
+/// Forgets the entries that are over, each time that their number has doubled.
+template <class Entries, class IsOver>
+void sweep(Entries& entries, std::size_t& kept_last_time, const IsOver& is_over) {
+    if (entries.size() < 2 * kept_last_time + 8) return;
+    erase_if(entries, [&](const auto& entry) {
+        bool over = false; // an entry stays if asking fails
+        return succeeds([&] { over = is_over(entry); }) && over;
+    });
+    kept_last_time = entries.size();
 }
 
-/// What may still touch one block: an entry for each stream, and the block's birth.
+/// What may still touch one block: an entry for each stream, and the point at which it is ready.
 class use_list {
 public:
-    /// Starts a new life. Only with no other thread near.
-    void clear() noexcept;
-
-    void note(timeline& line, ticket at);
+    void note(stream_state& stream, sequence_number at);
     /// It stands for life; if `open`, the owner's next wait includes the stream's work too.
-    void declare(timeline& line, bool open);
+    void declare(stream_state& stream, bool open);
     /// Takes over the streams that were declared on another block for life.
     void inherit_declarations(const use_list& other);
 
     /// Sets the point after which the memory exists and is initialised.
-    void born(timeline& line, ticket at);
+    void ready_after(stream_state& stream, sequence_number at);
     /// The same for the work just queued. In a capture it orders the capture's other streams.
-    void born_now(timeline& line);
-    /// The same for memory fresh from its stream's cache. Only with no other thread near.
-    void reborn(const std::shared_ptr<timeline>& line) noexcept {
-        if (birth_.line != line) birth_.line = line;
-        birth_.at = line->now();
-        set_busy(true);
-    }
-    void order_birth_before(timeline& line) {
-        if (captured_birth_) [[unlikely]]
-            captured_birth_->order_before(line);
-        // No lock: only a call that has the owner to itself sets the birth.
-        if (birth_.at == 0 || birth_.line.get() == &line) [[likely]]
-            return;
-        if (!birth_.line->poll(birth_.at)) line.order_after(*birth_.line, birth_.at);
-    }
+    void ready_after_last_work(stream_state& stream);
+    /// Orders the stream after that point.
+    void order_when_ready(stream_state& stream);
 
-    [[nodiscard]] std::vector<moment> outstanding(use_scope which) const;
+    [[nodiscard]] std::vector<stream_point> outstanding(use_scope which) const;
     /// Blocks until the outstanding work is done. Declarations stay open.
-    void await(use_scope which) {
-        if (which == use_scope::for_life || std::atomic_ref(busy_).load(std::memory_order_acquire))
-            await_each(which);
-    }
+    void wait(use_scope which);
     /// An owner's wait, which ends the declarations made so far. Blocks.
-    void await_and_close();
-
-    /// For a block that its owner has dropped: fixes each use at this point, and forgets those on
-    /// `ordered`. True if any may still be running. Only with no other thread near.
-    /// Without `anchor` it records no event, and the uses may seem to end later than they do.
-    bool seal(const timeline* ordered, bool anchor = true) {
-        const bool only_born = uses_.empty() && (birth_.at == 0 || birth_.line.get() == ordered);
-        return !only_born && seal_each(ordered, anchor);
-    }
-    /// After `seal`: whether all have finished by now.
-    [[nodiscard]] bool finished();
-
+    void wait_and_close();
     /// Stays false while an owner has nothing to wait for.
     [[nodiscard]] const bool* busy_flag() const noexcept { return &busy_; }
 
+    /// Lets go of the streams, for a block that is freed.
+    void forget() noexcept;
+
+    // For the rest the caller has exclusive access.
+
+    /// Starts a new life, which begins after the work on `stream` so far if there is one.
+    void reset(const std::shared_ptr<stream_state>& stream = nullptr) noexcept {
+        uses_.clear();
+        if (ready_.stream != stream) ready_.stream = stream;
+        ready_.at = stream ? stream->now() : 0;
+        ready_in_capture_ = nullptr;
+        kept_by_sweep_ = 0;
+        busy_ = stream != nullptr;
+    }
+
+    /// For a block that its owner has dropped: fixes each use at this point and records its event,
+    /// so that whoever looks next needs no stream. Uses on `ordered` are left out.
+    /// True if any may still be running.
+    bool freeze(const stream_state* ordered = nullptr) {
+        const bool unused = uses_.empty() && (ready_.at == 0 || ready_.stream.get() == ordered);
+        return !unused && freeze_each(ordered);
+    }
+    /// Leaves out the declarations made in a capture, in which the block itself was made.
+    void forget_capture(std::uint64_t capture);
+    // After `freeze`. Neither touches a stream.
+    [[nodiscard]] bool finished();
+    void wait_passively();
+
 private:
-    void await_each(use_scope which);
-    bool seal_each(const timeline* ordered, bool anchor);
-    stream_use& entry_for(timeline& line);
+    bool freeze_each(const stream_state* ordered);
+    stream_use& entry_for(stream_state& stream);
     void set_busy(bool value) noexcept {
         std::atomic_ref(busy_).store(value, std::memory_order_release);
     }
 
-    mutable spin_lock mutex_;
     std::vector<stream_use> uses_;
-    moment birth_;
-    std::unique_ptr<captured_point> captured_birth_;
+    stream_point ready_;
+    event_ptr ready_in_capture_;
     std::size_t kept_by_sweep_ = 0;
     bool busy_ = false;
+    std::uint64_t capture_ = 0; ///< The only one in which `ready_in_capture_` means anything.
+    mutable std::mutex mutex_;
 };
 
 } // namespace ferry::detail

@@ -1,6 +1,12 @@
 #include "runtime/call.hpp"
 
+#include "base/spin_lock.hpp"
+#include "runtime/observer.hpp"
+
 namespace ferry::detail {
+
+constinit thread_local call* call::current_ = nullptr;
+constinit thread_local int spin_lock::held_ = 0;
 
 std::string in_this_call(const std::string& message) {
     const call* const now = call::current();
@@ -26,10 +32,29 @@ void raise(const status& failed) {
              "FERRY_SYNC=1 narrows it down, and compute-sanitizer names it.");
     case outcome::capture:
         fail(errc::capture, failed.call, " failed in a graph capture: ", failed.reason, '.');
+    case outcome::foreign_context:
+        fail(
+            errc::misuse,
+            "ferry works in each device's primary context, and this stream belongs to "
+            "another context, from cuCtxCreate or a green one. While such a context is current, so "
+            "does the default stream. Pass a ferry::stream, or call cudaSetDevice first.");
     case outcome::unsupported:
         fail(errc::backend, "this back end or device does not support ", failed.call, '.');
     default: fail(errc::backend, failed.call, " failed: ", failed.reason, '.');
     }
+}
+
+void count_ignored_error() noexcept {
+    if (ctx().exiting) return;
+    succeeds([] {
+        try {
+            throw;
+        } catch (const std::exception& e) {
+            notify(&observer::error_ignored, e.what());
+        } catch (...) {
+            notify(&observer::error_ignored, "an exception of an unknown type");
+        }
+    });
 }
 
 } // namespace ferry::detail

@@ -1,15 +1,13 @@
 #pragma once
 
+// The call that a thread is in, and how its errors reach the user.
+
 #include "backend/backend.hpp"
-#include "runtime/text.hpp"
+#include "base/text.hpp"
 
 #include <ferry/error.hpp>
 
-#include <chrono>
-
 namespace ferry::detail {
-
-using seconds = std::chrono::duration<double>;
 
 /// One call by the user, for as long as it runs. Errors raised at any depth name it.
 class call {
@@ -23,13 +21,19 @@ public:
     /// This thread's innermost call; null in a destructor.
     [[nodiscard]] static call* current() noexcept { return current_; }
 
+    /// Whether a signal handler has broken into this thread's copy, and is running `exit`. The
+    /// copy may hold any lock, ferry's or the driver's, so nothing may be freed or waited for.
+    [[nodiscard]] static bool interrupted() noexcept {
+        return current_ != nullptr && current_->is_transfer;
+    }
+
     const char* name;
     call_site site;
     int device = current_device; ///< Of the span being made, for its allocator.
-    seconds blocked{};           ///< Spent waiting for the device. Counted only for the profile.
+    bool is_transfer = false;    ///< A copy or a fill, within which no owner is ever destroyed.
 
 private:
-    static constinit inline thread_local call* current_ = nullptr;
+    static constinit thread_local call* current_;
     call* outer_;
 };
 
@@ -56,8 +60,14 @@ inline bool granted(const status& result) {
     return result.ok();
 }
 
-/// For destructors, which have nobody to tell. True if the action did not throw.
-template <class Action> bool quietly(const Action& action) noexcept {
+/// False if the back end lacks the operation; throws on any other failure.
+inline bool supported(const status& result) {
+    if (result.code != outcome::unsupported) check(result);
+    return result.ok();
+}
+
+/// For an action whose failure the caller has an answer to. True if it did not throw.
+template <class Action> bool succeeds(const Action& action) noexcept {
     try {
         action();
         return true;
@@ -66,9 +76,23 @@ template <class Action> bool quietly(const Action& action) noexcept {
     }
 }
 
+/// Tells the observers of the exception that is being handled.
+[[gnu::cold]] void count_ignored_error() noexcept;
+
+/// For destructors, which have nobody to throw to. True if the action did not throw.
+template <class Action> bool ignore_errors(const Action& action) noexcept {
+    try {
+        action();
+        return true;
+    } catch (...) {
+        count_ignored_error();
+        return false;
+    }
+}
+
 /// For giving something back to the driver, whose refusal may pass.
-template <class Action> void quietly_with_retry(const Action& action) noexcept {
-    if (!quietly(action)) quietly(action);
+template <class Action> void retry_once(const Action& action) noexcept {
+    if (!succeeds(action)) ignore_errors(action);
 }
 
 } // namespace ferry::detail

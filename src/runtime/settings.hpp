@@ -2,27 +2,34 @@
 
 #include "backend/backend.hpp"
 
-#include <string>
+#include <ferry/options.hpp>
+
+#include <atomic>
 
 namespace ferry::detail {
 
-/// The FERRY_* environment variables.
-struct settings {
+/// The FERRY_* environment variables, and what `configure` has made of them.
+class settings {
+public:
+    /// Both throw `misuse` on a bad value.
+    void read_environment();
+    void apply(const options& wanted);
+
     std::string_view backend; ///< "cpu" or the GPU back end's name.
-    cpu_options cpu;
-    bool check;
-    bool sync;
-    bool profile;
+    cpu_options cpu{};
+    bool check = false;
+    bool sync = false;
+    bool profile = false;
+
+    std::atomic<int> copy_threads = 1;
+    std::atomic<std::size_t> idle_limit = options::automatic;
+    std::atomic<std::size_t> memory_limit = options::automatic;
+
+    [[nodiscard]] std::size_t idle_limit_or(std::size_t otherwise) const noexcept {
+        const std::size_t set = idle_limit.load(std::memory_order_relaxed);
+        return set == options::automatic ? otherwise : set;
+    }
 };
-
-/// Throws `misuse` on a bad value.
-[[gnu::cold]] settings read_settings();
-
-/// Read once, by the first call into ferry that finds no bad value.
-inline const settings& current_settings() {
-    static const settings once = read_settings();
-    return once;
-}
 
 /// The canonical name of a back end that this build has. `origin` is for the error.
 std::string_view parse_backend(std::string_view origin, std::string_view value);

@@ -1,9 +1,6 @@
 #include "transfer/fill.hpp"
 
-#include "memory/blocks.hpp"
-#include "runtime/driver.hpp"
-#include "runtime/streams.hpp"
-#include "transfer/job.hpp"
+#include "streams/device_streams.hpp"
 #include "transfer/on_host.hpp"
 #include "transfer/submission.hpp"
 
@@ -24,61 +21,58 @@ std::span<const std::byte> shortest(std::span<const std::byte> value) {
 }
 
 /// An element too large for the back end is written a slice at a time.
-void queue_fill(place dst, shape rows, std::span<const std::byte> pattern, const timeline& line) {
+void queue_fill(typed_pointer dst, shape rows, std::span<const std::byte> pattern,
+                stream_handle s) {
     copy_ops& copies = *driver().copies;
-    if (pattern.size() <= max_pattern_bytes)
-        return check(copies.fill(dst, rows, pattern, line.handle()));
+    if (pattern.size() <= max_pattern_bytes) return check(copies.fill(dst, rows, pattern, s));
     if (rows.width > pattern.size()) rows.push({rows.width / pattern.size(), pattern.size(), 0});
     for (std::size_t done = 0; done < pattern.size(); done += max_pattern_bytes) {
         rows.width = std::min(max_pattern_bytes, pattern.size() - done);
-        check(copies.fill(dst + done, rows, pattern.subspan(done, rows.width), line.handle()));
+        check(copies.fill(dst + done, rows, pattern.subspan(done, rows.width), s));
     }
 }
 
 } // namespace
 
-void run_fill(const region& dst, const void* value, timeline* stream) {
+void run_fill(const region& dst, const void* value, stream_state* stream) {
     const shape rows = rows_of(dst);
     const operand target = resolve(dst, rows, "the destination");
     require_distinct(rows);
     const auto pattern = shortest({static_cast<const std::byte*>(value), dst.element_size});
     const std::array operands{&target};
-    submission order(stream, operands);
-    order.announce(target, rows, true, "the destination");
+    submission work(stream, operands);
+    if (!work.capturing()) notify(&observer::filling, target, rows, stream);
 
-    const bool on_host = target.plain() || (target.at.where == space::pinned && order.may_wait());
+    const bool on_host = target.plain() || (target.at.where == space::pinned && work.may_wait());
     if (rows.width != 0 && on_host) {
         const std::vector kept(pattern.begin(), pattern.end()); // the value may be an element
-        order.drain();
+        work.drain();
         fill_on_host(target.at.address, rows, kept);
     } else if (rows.width != 0) {
-        order.queueing();
-        queue_fill(target.at, rows, pattern, order.line());
+        queue_fill(target.at, rows, pattern, work.queueing());
     }
-    order.finish("fill", on_host ? "host" : "device", rows.bytes());
-    if (stream != nullptr && target.plain() && rows.width != 0) {
-        journal::note(stream_awaited{stream->facts()});
-    }
+    work.finish({"fill", on_host ? "host" : "device", rows.bytes()});
+    if (stream != nullptr && target.plain() && rows.width != 0)
+        notify(&observer::stream_awaited, *stream);
 }
 
-void initialise(block& memory, std::size_t bytes, std::span<const std::byte> value,
-                timeline* stream) {
+void initialise(block& memory, std::span<const std::byte> value, stream_state* stream) {
     const auto pattern = shortest(value);
-    if (bytes == 0 || (is_fresh(memory) && pattern.size() == 1 && pattern[0] == std::byte{0}))
+    const shape all(memory.bytes);
+    if (all.width == 0 || (is_fresh(memory) && pattern.size() == 1 && pattern[0] == std::byte{0}))
         return;
-    if (memory.where() == space::host || memory.where() == space::pinned) {
-        memory.uses.await(use_scope::for_life); // a user's allocator may be stream-ordered
-        return fill_on_host(memory.data, shape(bytes), pattern);
+    if (memory.where() <= space::pinned) {
+        memory.uses.wait(use_scope::for_life); // a user's allocator may be stream-ordered
+        return fill_on_host(memory.data, all, pattern);
     }
 
-    const operand target{{memory.data, memory.where(), memory.device()}, &memory, memory.where()};
+    const operand target{{{memory.data, memory.where(), memory.device()}, &memory, memory.where()}};
     const std::array operands{&target};
-    submission order(stream != nullptr ? stream : &private_stream(memory.device()), operands);
-    order.queueing();
-    queue_fill(target.at, shape(bytes), pattern, order.line());
-    if (stream == nullptr) order.drain();
-    order.finish("fill", "device", 0);
-    if (stream != nullptr) memory.uses.born_now(*stream);
+    submission work(stream != nullptr ? stream : &private_stream(memory.device()), operands);
+    queue_fill(target.at, all, pattern, work.queueing());
+    if (stream == nullptr) work.drain();
+    work.finish({"fill", "device", 0});
+    if (stream != nullptr) memory.uses.ready_after_last_work(*stream);
 }
 
 } // namespace ferry::detail

@@ -1,9 +1,9 @@
 #include "transfer/on_host.hpp"
 
+#include "base/thresholds.hpp"
 #include "memory/pages.hpp"
-#include "runtime/crew.hpp"
-#include "transfer/layout.hpp"
-#include "transfer/route.hpp"
+#include "runtime/copy_pool.hpp"
+#include "transfer/copy/route.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -15,10 +15,8 @@
 namespace ferry::detail {
 namespace {
 
-/// From here the destination would not stay in the caches, so reading it in first is wasted.
-constexpr std::size_t streaming_bytes = 16 * MiB;
-/// memcpy goes around the caches too soon for a copy that fits them, unless it is given so little.
-constexpr std::size_t cached_part_bytes = 256 * KiB;
+using threshold::cached_part_bytes;
+using threshold::streaming_bytes;
 
 /// memcpy decides this by the size of one call, and a virtual machine's idea of its cache.
 void copy_around_caches(std::byte* dst, const std::byte* src, std::size_t bytes) noexcept {
@@ -52,7 +50,7 @@ template <class Body> void for_each_tile(const shape& rows, std::size_t unit, co
 } // namespace
 
 void copy_on_host(std::byte* dst, const std::byte* src, const shape& rows) {
-    const bool streams = rows.bytes() >= streaming_bytes && rows.width >= 4 * KiB;
+    const bool streams = rows.bytes() >= streaming_bytes && rows.width >= threshold::long_row_bytes;
     for_each_tile(rows, 1, [&](const tiling::tile& t) {
         if (!streams) return copy_rows(dst + t.dst_offset, src + t.src_offset, t.rows);
         const auto one_row = [&](std::size_t to, std::size_t from) {

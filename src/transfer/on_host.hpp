@@ -2,7 +2,7 @@
 
 // Copies and fills by host threads. They return when done.
 
-#include "backend/shape.hpp"
+#include "base/shape.hpp"
 
 namespace ferry::detail {
 

@@ -1,22 +1,20 @@
 #include "transfer/operand.hpp"
 
+#include "base/host.hpp"
 #include "memory/index.hpp"
-#include "runtime/driver.hpp"
-#include "runtime/machine.hpp"
-#include "transfer/layout.hpp"
 
 namespace ferry::detail {
 namespace {
 
-location locate(const std::byte* address) {
-    location found;
+pointer_info locate(const std::byte* address) {
+    pointer_info found;
     check(driver().memory->locate(address, found));
     return found;
 }
 
 /// Whether a plain range that no driver has been asked about may really be a GPU's.
-[[gnu::cold, gnu::noinline]] bool is_suspect(const std::byte* address) {
-    return !host_can_read(address) && (driver_lost_to_fork() || gpu_backend_works(true));
+bool is_suspect(const std::byte* address) {
+    return !host_can_read(address) && (ctx().forked || ctx().platform->gpu_works(true));
 }
 
 bool satisfies(space actual, space claimed) {
@@ -24,8 +22,7 @@ bool satisfies(space actual, space claimed) {
     return actual == claimed || (claimed == space::device && actual != space::host);
 }
 
-[[noreturn, gnu::cold, gnu::noinline]] void throw_wrong_space(const operand& found,
-                                                              std::string_view role) {
+[[noreturn, gnu::cold]] void throw_wrong_space(const operand& found, std::string_view role) {
     if (found.plain()) {
         fail(errc::wrong_space, role, " looks like host memory but points into device ",
              found.at.device, ". Wrap it in as_device(pointer, n).");
@@ -37,10 +34,19 @@ bool satisfies(space actual, space claimed) {
              : text(name_of(found.at.where), " memory. Use as_", name_of(found.at.where), '.'));
 }
 
-/// A plain range may run past `end` if that is only where the locked or lent part of it stops.
+[[noreturn, gnu::cold]] void throw_stale(const block& gone, std::string_view role) {
+    fail(errc::misuse, role, " is a view of ", name_span(gone.label, "a span", gone.where()),
+         ", made at ", gone.made_at, ", whose ",
+         gone.ended_by == nullptr
+             ? "owner is gone. Keep the owner alive for as long as the view is used."
+             : text("memory was moved by ", gone.ended_by, " at ", gone.ended_at,
+                    ". Take the view again after that call."));
+}
+
+/// A plain range may run past `end` if that is only where the locked or external part of it stops.
 void check_end(operand& found, const std::byte* end, bool of_a_part, std::string_view role) {
     if (end == nullptr || found.at.address + found.bytes <= end ||
-        !satisfies(found.at.where, found.claimed)) [[likely]]
+        !satisfies(found.at.where, found.claimed))
         return;
     if (!found.plain() || !of_a_part) {
         fail(errc::out_of_range, found.name(role), " runs ", found.at.address + found.bytes - end,
@@ -52,49 +58,40 @@ void check_end(operand& found, const std::byte* end, bool of_a_part, std::string
 
 } // namespace
 
-[[gnu::cold, gnu::noinline]] std::string operand::name(std::string_view role) const {
+std::string operand_info::name(std::string_view role) const {
     return name_span(owner != nullptr ? owner->label : std::string_view(), role, claimed);
 }
 
-bool operand::reachable() const noexcept {
-    return !pageable() || partly_locked || index::locks_part_of(range());
+bool operand::reachable() const {
+    const auto locked = [](const block_ref& part) { return part->where() == space::pinned; };
+    return !pageable() || partly_locked ||
+           std::ranges::any_of(ctx().index->external_within(touched()), locked);
 }
 
 shape rows_of(const region& r) noexcept {
-    if (r.rank == 1 && r.strides[0] == r.element_size) [[likely]]
-        return shape(r.extents[0] * r.element_size);
+    if (r.rank == 1 && r.strides[0] == r.element_size) return shape(r.extents[0] * r.element_size);
     shape rows(r.element_size);
     for (int i = 0; i < r.rank; ++i) rows.push({r.extents[i], r.strides[i], r.strides[i]});
     return simplified(rows);
-}
-
-void throw_stale(const block* gone, std::string_view role) {
-    if (gone == nullptr)
-        fail(errc::misuse, role, " is a view of a span that is gone or has moved.");
-    fail(errc::misuse, role, " is a view of ", name_span(gone->label, "a span", gone->where()),
-         ", made at ", gone->made_at, ", whose ",
-         gone->ended_by == nullptr
-             ? "owner is gone. Keep the owner alive for as long as the view is used."
-             : text("memory was moved by ", gone->ended_by, " at ", gone->ended_at,
-                    ". Take the view again after that call."));
 }
 
 operand resolve(const region& r, const shape& rows, std::string_view role) {
     // A source is only ever read.
     auto* const start = const_cast<std::byte*>(static_cast<const std::byte*>(r.data)); // NOLINT
     const std::size_t bytes = reach(rows);
-    operand result{{start, r.where, 0}, r.owner, r.where, false, bytes};
+    operand result{{{start, r.where, 0}, r.owner, r.where, false, bytes}};
     if (r.owner != nullptr && r.where != space::host) {
         result.at.device = r.owner->device();
         return result;
     }
 
-    block* const found = index::find(result.range());
-    if (bytes == 0) [[unlikely]] {
+    result.looked_up = ctx().index->find(result.range());
+    block* const found = result.looked_up.get();
+    if (bytes == 0) {
         // Where one block ends and the next begins, an empty view could belong to either.
-        const bool certain =
-            found != nullptr && found->live() &&
-            (start != found->base.address || index::find({start - 1, 1}) == nullptr);
+        const bool certain = found != nullptr && found->is(block_state::live) &&
+                             (start != found->base.address ||
+                              !ctx().index->find({bits_of(start) - 1, bits_of(start)}));
         if (result.owner == nullptr && certain) result.owner = found;
         if (result.owner != nullptr) result.at.device = result.owner->device();
         return result;
@@ -102,15 +99,16 @@ operand resolve(const region& r, const shape& rows, std::string_view role) {
     if (start == nullptr) fail(errc::out_of_range, role, " is a null pointer with a size.");
 
     if (found != nullptr) {
-        if (!found->live()) throw_stale(found, role);
+        if (!found->is(block_state::live) && found->from != origin::external)
+            throw_stale(*found, role);
         result.owner = found;
         result.at = {start, found->where(), found->device()};
-        check_end(result, found->data + found->bytes, found->from == supplier::lender, role);
+        check_end(result, found->data + found->bytes, found->from == origin::external, role);
     }
     // Anyone may have locked host memory, even ferry's. Plain memory alone starts no driver.
     const bool unsure = found == nullptr || found->where() == space::host;
     if (unsure && (!result.plain() || driver_in_use() || (found == nullptr && is_suspect(start)))) {
-        const location asked = locate(start);
+        const pointer_info asked = locate(start);
         result.at = {start, asked.where, asked.device};
         // One allocation to the user may be several mappings to the driver.
         const bool goes_on = asked.where == space::device && asked.end != nullptr &&
@@ -123,9 +121,9 @@ operand resolve(const region& r, const shape& rows, std::string_view role) {
     return result;
 }
 
-operand resolve_again(const operand& old, std::string_view role) {
-    if (!old.plain()) return old;
-    return resolve({old.at.address, nullptr, space::host, false, 1, 1, {old.bytes}, {1}}, role);
+void require_distinct(const shape& written) {
+    if (!is_nested(written))
+        fail(errc::overlap, "the strides of the destination make its elements overlap.");
 }
 
 } // namespace ferry::detail

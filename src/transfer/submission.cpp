@@ -1,43 +1,15 @@
 #include "transfer/submission.hpp"
 
-#include "memory/foreign_uses.hpp"
+#include "memory/foreign.hpp"
 #include "memory/index.hpp"
-#include "runtime/driver.hpp"
-#include "runtime/host_function.hpp"
-#include "runtime/settings.hpp"
-#include "runtime/streams.hpp"
-
-#include <algorithm>
+#include "streams/device_streams.hpp"
+#include "streams/host_functions.hpp"
 
 namespace ferry::detail {
 namespace {
 
-[[gnu::cold, gnu::noinline]] std::shared_ptr<native_event> timestamp(const timeline& line) {
-    auto event = std::make_shared<native_event>(line.device(), true);
-    event->record(line.handle());
-    return event;
-}
-
-/// Rule 3: all that ferry queued on the operand's memory, or that was declared on it, under
-/// whichever name.
-void await_work_on(const operand& side) {
-    if (side.owner != nullptr) side.owner->uses.await(use_scope::since_last_wait);
-    journal::note(span_awaited{side.owner});
-    if (side.owner == nullptr || side.plain()) foreign_uses::await(side.range());
-    if (!index::has_lent()) [[likely]]
-        return;
-    std::vector<moment> unfinished;
-    index::for_each_lent(side.range(), [&](const block& part) {
-        std::ranges::copy(part.uses.outstanding(use_scope::since_last_wait),
-                          std::back_inserter(unfinished));
-        journal::note(span_awaited{&part});
-    });
-    come_after(unfinished, nullptr);
-}
-
-} // namespace
-
-int device_for(std::span<const operand* const> operands, int preferred) {
+/// The device whose kernels can reach the operands: `preferred`, if that will do.
+int device_for(operand_list operands, int preferred) {
     int device = current_device;
     for (const operand* o : operands) {
         if (!o->on_device() || (o->owner == nullptr && o->at.address == nullptr)) continue;
@@ -47,139 +19,136 @@ int device_for(std::span<const operand* const> operands, int preferred) {
     return device == current_device ? preferred : device;
 }
 
-[[gnu::cold, gnu::noinline]] void rule_out_earlier_fault(timeline& line) {
-    try {
-        line.synchronize();
-    } catch (const error& earlier) {
-        throw error(earlier.code(), text(earlier.what(), " The failed work was queued before this "
-                                                         "call, and not by ferry."));
-    }
+stream_state& default_stream_for(operand_list operands) {
+    return default_stream(resolve_device(device_for(operands, current_device)));
 }
 
-submission::submission(timeline* stream, std::span<const operand* const> operands)
-    : stream_(stream), operands_(operands) {
-    choose_line();
-    if (line_ != nullptr) order();
+/// Of the default stream's work, only a host function can touch pageable memory.
+bool default_stream_has_host_function() {
+    return driver_in_use() && !ctx().host_functions->empty() &&
+           follows_host_function(*ctx().streams[resolve_device(current_device)].default_stream);
 }
 
-void submission::choose_line() {
-    if (stream_ != nullptr) {
-        line_ = stream_;
-    } else if (std::ranges::any_of(operands_, &operand::reachable) ||
-               (driver_in_use() && host_functions_pending())) {
-        // Of the default stream's work, only a host function can touch pageable memory.
-        line_ = &default_stream(resolve_device(device_for(operands_, current_device)));
-    } else {
-        drained_ = true;
-        return;
-    }
-
-    const int device = device_for(operands_, line_->device());
-    capturing_ = line_->capturing();
-    if (capturing_) [[unlikely]]
-        require_capturable(device);
-    if (device != line_->device()) [[unlikely]] {
-        detour_ = create_stream({.device = device, .non_blocking = true});
-        line_ = detour_.get();
-    }
+/// Rule 3: all that ferry queued on the operand's memory, or that was declared on it, under
+/// whichever name.
+void wait_for_work_on(const operand& side) {
+    const auto wait_for = [](block* memory) {
+        if (memory != nullptr) memory->uses.wait(use_scope::since_last_wait);
+        notify(&observer::block_awaited, memory, nullptr);
+    };
+    wait_for(side.owner);
+    if (side.owner == nullptr || side.plain()) ctx().foreign->wait(side.touched());
+    for (const block_ref& part : ctx().index->external_within(side.touched())) wait_for(part.get());
 }
 
-[[gnu::cold, gnu::noinline]] void submission::require_capturable(int device) const {
-    if (line_->handle().native == nullptr) {
+} // namespace
+
+submission::submission(stream_state* given, operand_list operands)
+    : given_(given), operands_(operands) {
+    choose_stream();
+    if (stream_ == nullptr) return;
+    if (!capturing_) notify(&observer::work_began, *this);
+    if (on_other_device_) [[unlikely]]
+        stream_->order_after(*given_, given_->mark());
+    for (const operand* o : operands_) {
+        if (given_ == nullptr) {
+            if (o->reachable()) wait_for_work_on(*o);
+        } else if (o->owner != nullptr && o->owner->where() != space::host) {
+            o->owner->uses.order_when_ready(*stream_);
+            if (capturing_) share_with_graph(*o->owner, *stream_);
+        }
+    }
+    if (given_ == nullptr) notify(&observer::stream_awaited, *stream_);
+}
+
+void submission::choose_stream() {
+    drained_ = given_ == nullptr && std::ranges::none_of(operands_, &operand::reachable) &&
+               !default_stream_has_host_function();
+    if (drained_) return;
+    stream_ = given_ != nullptr ? given_ : &default_stream_for(operands_);
+    const int device = device_for(operands_, stream_->device());
+    capturing_ = stream_->capturing();
+    if (capturing_) require_capturable(device);
+    if (device == stream_->device()) return;
+    on_other_device_ = create_stream(device, 0, true);
+    stream_ = on_other_device_.get();
+}
+
+void submission::require_capturable(int device) const {
+    if (stream_->is_default())
         refuse_capture("work on the default stream",
                        "Pass a stream, or capture on one that is non_blocking.");
-    }
-    if (std::ranges::any_of(operands_, &operand::plain)) {
+    if (std::ranges::any_of(operands_, &operand::plain))
         refuse_capture("plain host memory", "Use a pinned_span, or pin() the memory.");
-    }
-    if (device != line_->device())
+    if (device != stream_->device())
         refuse_capture("memory on another device", "Use a stream on its device.");
 }
 
-void submission::order() {
-    const settings& asked = current_settings();
-    if (asked.sync && !capturing_) rule_out_earlier_fault(stream_ != nullptr ? *stream_ : *line_);
-    if (detour_) [[unlikely]]
-        detour_->order_after(*stream_, stream_->mark());
-    for (const operand* o : operands_) {
-        if (stream_ == nullptr) {
-            if (o->reachable()) await_work_on(*o);
-        } else if (o->owner != nullptr && o->owner->where() != space::host) {
-            o->owner->uses.order_birth_before(*line_);
-            if (capturing_) [[unlikely]]
-                share_with_graph(*o->owner, *line_);
-        }
-    }
-    if (stream_ == nullptr) journal::note(stream_awaited{line_->facts()});
-    if (asked.profile && stream_ != nullptr && !capturing_) started_ = timestamp(*line_);
-}
-
-submission::~submission() {
-    if (!finished_) abandon();
-}
-
-[[gnu::cold, gnu::noinline]] void submission::abandon() noexcept {
+void submission::abandon() noexcept {
     if (!std::exchange(queued_, false) || capturing_) return;
-    if (!quietly([&] { line_->synchronize(); })) quietly([&] { quiesce(line_->device()); });
+    if (!succeeds([&] { stream_->synchronize(); }))
+        ignore_errors([&] { synchronize_device(stream_->device()); });
 }
 
 bool submission::may_wait() {
     if (capturing_) return false;
-    if (stream_ == nullptr || drained_) return true;
-    return drained_ = line_->idle(lacks_default_order());
+    if (given_ == nullptr || drained_) return true;
+    return drained_ = stream_->idle(lacks_default_order());
 }
 
 void submission::drain() {
-    if (drained_) return;
-    using enum timeline::wait_kind;
-    line_->synchronize(lacks_default_order() ? and_default : plain);
+    if (!drained_) stream_->synchronize(lacks_default_order());
     drained_ = true;
 }
 
-owned_block submission::take_scratch(std::size_t bytes) {
-    return try_allocate_scratch(space::pinned, line_->device(), bytes);
-}
-
-void submission::await_host_functions() {
-    // This stream may be ordered after a host function on any other, so all of them count.
-    if (host_functions_pending()) drain();
-}
-
-void submission::announce(const operand& used, const shape& rows, bool writes,
-                          std::string_view role) const {
-    if (!journal::open() || capturing_ || used.pageable() || rows.width == 0) return;
-    const stream_facts facts = stream_ != nullptr ? stream_->facts() : stream_facts{};
-    journal::note(memory_used{stream_ != nullptr ? &facts : nullptr, used.owner, used.name(role),
-                              used.at.address, rows, writes, false});
+void submission::wait_for_host_functions() {
+    if (!drained_ && follows_host_function(*stream_)) drain();
 }
 
 void submission::note_uses() {
     // The host may soon wait for an owner that it can reach, and then must not wait for later work.
-    const bool exact = std::ranges::any_of(operands_, [](const operand* o) {
-        return o->owner != nullptr && !o->plain() && !o->on_device();
-    });
-    ticket at = 0;
+    const bool exact = given_->is_raw() || std::ranges::any_of(operands_, [](const operand* o) {
+                           return o->owner != nullptr && !o->plain() && !o->on_device();
+                       });
+    sequence_number at = 0;
     for (const operand* o : operands_) {
-        if (o->plain() || (o->owner == nullptr && !foreign_uses::needed_for(*stream_))) continue;
-        if (at == 0) at = exact || stream_->is_raw() ? stream_->mark() : stream_->now();
-        o->owner != nullptr ? o->owner->uses.note(*stream_, at)
-                            : foreign_uses::note(o->range(), *stream_, at);
+        if (o->plain() || (o->owner == nullptr && !foreign_uses::needed_for(*given_))) continue;
+        if (at == 0) at = exact ? given_->mark() : given_->now();
+        o->owner != nullptr ? o->owner->uses.note(*given_, at)
+                            : ctx().foreign->note(o->touched(), *given_, at);
     }
 }
 
-void submission::finish(std::string_view kind, std::string_view route, std::size_t bytes) {
-    if (stream_ == nullptr || (current_settings().sync && !capturing_)) drain();
+void submission::finish(const work_summary& summary) {
+    if (given_ == nullptr) drain();
+    if (!capturing_) notify(&observer::work_queued, *this, summary);
     if (!drained_ && !capturing_) {
         // A timed event is real work, so waiting for the stream then covers the default stream.
-        if (lacks_default_order()) timestamp(*line_);
-        if (detour_) stream_->order_after(*detour_, detour_->mark());
+        if (lacks_default_order()) record_event(stream_->handle(), true);
+        if (on_other_device_) given_->order_after(*stream_, stream_->mark());
         note_uses();
     }
     finished_ = true;
-    if (!journal::open() || capturing_) return;
-    const bool in_flight = started_ && !drained_;
-    journal::note(work_done{kind, route, bytes, in_flight ? started_ : nullptr,
-                            in_flight ? timestamp(*line_) : nullptr});
+}
+
+void declare_use(const region& used, stream_state* given) {
+    const shape rows = rows_of(used);
+    const operand target = resolve(used, rows, "the view");
+    if (target.at.address == nullptr) return;
+    const std::array operands{&target};
+    stream_state& stream = given != nullptr ? *given : default_stream_for(operands);
+    const bool capturing = stream.capturing();
+    if (capturing && stream.is_default())
+        refuse_capture("a launch on the default stream", "Pass the capturing stream to on().");
+    if (!capturing) notify(&observer::declaring, target, rows, used.writable, stream);
+    if (target.owner == nullptr) {
+        if (!capturing && foreign_uses::needed_for(stream))
+            ctx().foreign->declare(target.range(), stream);
+        return;
+    }
+    target.owner->uses.order_when_ready(stream);
+    if (capturing) share_with_graph(*target.owner, stream);
+    target.owner->uses.declare(stream, !capturing); // a captured launch runs only with its graph
 }
 
 } // namespace ferry::detail

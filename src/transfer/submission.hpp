@@ -1,103 +1,93 @@
 #pragma once
 
-#include "memory/blocks.hpp"
+#include "memory/allocate.hpp"
+#include "runtime/observer.hpp"
 #include "transfer/operand.hpp"
-
-#include <span>
 
 namespace ferry::detail {
 
+using operand_list = gsl::span<const operand* const>;
+
 /// Rules 3 to 5 for one operation: what it runs after, when the call returns, and what the
-/// operands' blocks remember of it. Routes queue their work on `line()` in between.
+/// operands' blocks remember of it. A route queues its work on `stream()` in between.
 class submission {
 public:
-    /// Orders the operation. With no `stream` it runs on the default stream, after its operands'
-    /// uses, and is done by `finish`. The operands must outlive this object.
-    submission(timeline* stream, std::span<const operand* const> operands);
+    /// Orders the operation. With no stream `given` it runs on the default stream, after its
+    /// operands' uses, and is done by `finish`. The operands must outlive this object.
+    submission(stream_state* given, operand_list operands);
     submission(const submission&) = delete;
     submission& operator=(const submission&) = delete;
     /// If an exception got in before `finish`, waits for whatever was queued.
-    ~submission();
+    ~submission() {
+        if (!finished_) abandon();
+    }
 
     /// The stream to queue on, which is on the operands' device. There is none if no stream was
     /// given and no device can reach the operands.
-    [[nodiscard]] timeline& line() const noexcept { return *line_; }
-    [[nodiscard]] bool has_line() const noexcept { return line_ != nullptr; }
+    [[nodiscard]] stream_state& stream() const noexcept { return *stream_; }
+    [[nodiscard]] bool has_stream() const noexcept { return stream_ != nullptr; }
+    [[nodiscard]] stream_state* given() const noexcept { return given_; }
     [[nodiscard]] bool capturing() const noexcept { return capturing_; }
+    [[nodiscard]] bool drained() const noexcept { return drained_; }
     /// Whether the stream is idle, or the call has to wait anyway.
     [[nodiscard]] bool may_wait();
 
     /// Blocks until all that comes before this point is done, so that the host can go on alone.
     void drain();
     /// Must come before the host reads plain memory that a host function might still write.
-    void await_host_functions();
+    void wait_for_host_functions();
 
-    /// To be called before anything is queued on `line()`.
-    void queueing() noexcept {
+    /// Gives the handle to queue on. To be called before anything is queued.
+    stream_handle queueing() noexcept {
         drained_ = false;
         queued_ = true;
+        return stream_->handle();
     }
 
-    /// A pinned block from the cache; null if the memory is refused.
-    [[nodiscard]] owned_block take_scratch(std::size_t bytes);
-
-    /// Runs `queue`, whose work uses one of ferry's scratch blocks, and keeps it from reuse.
-    template <class Queue> void queueing_through(block& scratch, const Queue& queue) {
-        queueing_or_abandon([&] {
-            queue();
-            scratch.uses.note(*line_, line_->is_raw() ? line_->mark() : line_->now());
-        });
+    /// A pinned buffer; or null. `scratch_pool::acquire` says when.
+    [[nodiscard]] scratch_ptr pinned_scratch(std::size_t bytes) const {
+        return ctx().memory[stream_->device()].pinned_scratch.acquire(bytes);
     }
 
-    /// Runs `work`, which queues on memory of the caller's and then sees it finish.
-    template <class Work> void queueing_to_completion(const Work& work) {
-        queueing_or_abandon(work);
-        drained_ = true;
-    }
-
-    /// Tells the diagnostics of an access that is about to happen. The checker may throw.
-    void announce(const operand& used, const shape& rows, bool writes, std::string_view role) const;
-
-    /// The other arguments are for the profile.
-    void finish(std::string_view kind, std::string_view route, std::size_t bytes);
-
-private:
-    /// A stream takes on the default stream's order only when something is queued on it.
-    [[nodiscard]] bool lacks_default_order() const noexcept {
-        return !queued_ && line_->follows_default();
-    }
-
-    void choose_line();
-    void require_capturable(int device) const;
-    void order();
-    void note_uses();
-    void abandon() noexcept;
-
-    template <class Queue> void queueing_or_abandon(const Queue& queue) {
-        queueing();
+    /// Runs `work(handle)`, which queues on memory that may go as soon as this returns or throws.
+    /// That is a scratch buffer, which then notes the use; or with none, `work` sees it all finish.
+    template <class Work> void queue_through(block* scratch, const Work& work) {
         try {
-            queue();
+            work(queueing());
+            drained_ = scratch == nullptr;
+            if (scratch != nullptr)
+                scratch->uses.note(*stream_, stream_->is_raw() ? stream_->mark() : stream_->now());
         } catch (...) {
             abandon();
             throw;
         }
     }
 
-    timeline* const stream_;
-    const std::span<const operand* const> operands_;
-    timeline* line_ = nullptr;
-    std::shared_ptr<timeline> detour_;
-    std::shared_ptr<native_event> started_;
+    void finish(const work_summary& summary);
+
+private:
+    /// A stream takes on the default stream's order only when something is queued on it.
+    [[nodiscard]] bool lacks_default_order() const noexcept {
+        return !queued_ && stream_->follows_default();
+    }
+
+    void choose_stream();
+    void require_capturable(int device) const;
+    void note_uses();
+    void abandon() noexcept;
+
+    stream_state* const given_;
+    const operand_list operands_;
+    stream_state* stream_ = nullptr;
+    std::shared_ptr<stream_state> on_other_device_; ///< Stands in for a stream on the wrong one.
     bool capturing_ = false;
     bool drained_ = false;
     bool queued_ = false;
     bool finished_ = false;
 };
 
-/// The device whose kernels can reach the operands: `preferred`, if that will do.
-[[nodiscard]] int device_for(std::span<const operand* const> operands, int preferred);
-
-/// Under FERRY_SYNC, waits for earlier work, so that its fault is not blamed on this call.
-void rule_out_earlier_fault(timeline& line);
+/// What `on` does: the same rules for a kernel that the user is about to queue.
+/// With no stream it means the default stream.
+void declare_use(const region& used, stream_state* given);
 
 } // namespace ferry::detail

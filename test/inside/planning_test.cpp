@@ -1,10 +1,8 @@
 // The pure parts, against brute force.
 
-#include "memory/shelf.hpp"
-#include "runtime/machine.hpp"
-#include "transfer/layout.hpp"
-#include "transfer/overlap.hpp"
-#include "transfer/route.hpp"
+#include "base/host.hpp"
+#include "memory/cache/lists.hpp"
+#include "transfer/copy/route.hpp"
 
 #include <doctest/doctest.h>
 #include <unistd.h>
@@ -102,7 +100,7 @@ TEST_CASE("each kind of copy takes its route") {
     CHECK(choose_route({space::host, space::device}, shape(KiB)) == route::packed);
     CHECK(choose_route({space::device, space::host}, make(8, {{10, 64, 8}})) == route::packed);
     CHECK(choose_route({space::device, space::host}, shape(64 * MiB)) == route::staged);
-    CHECK(choose_route({.dst = space::device, .src = space::host, .one_core = true},
+    CHECK(choose_route({.dst = space::device, .src = space::host, .one_thread = true},
                        shape(64 * MiB)) == route::driver);
     CHECK(choose_route({space::device, space::host}, shape(60 * KiB)) == route::driver);
     CHECK_FALSE(repays_waking({space::device, space::host}, shape(MiB + 1)));

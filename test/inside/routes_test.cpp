@@ -2,7 +2,7 @@
 // them, against a plain nested loop. Whole buffers are compared, so every gap is a guard.
 
 #include "api/entry.hpp"
-#include "transfer/copy.hpp"
+#include "transfer/copy/copy.hpp"
 
 #include <doctest/doctest.h>
 #include <ferry/ferry.hpp>
@@ -64,9 +64,9 @@ public:
         // Mostly small. Now and then large enough for several chunks and threads.
         std::size_t left = (below(12) == 0 ? 700 * KiB : 6 * KiB) / shape_.element_size;
         for (int i = 0; i < shape_.rank; ++i) {
-            const std::size_t most =
+            const std::size_t max =
                 i + 1 == shape_.rank ? left : std::min<std::size_t>(left, 2 << below(7));
-            shape_.extents[i] = below(40) == 0 ? 0 : 1 + below(most);
+            shape_.extents[i] = below(40) == 0 ? 0 : 1 + below(max);
             left /= std::max<std::size_t>(shape_.extents[i], 1);
         }
     }
@@ -120,16 +120,16 @@ void nested_loop(std::byte* to, const region& dst, const std::byte* from, const 
 }
 
 /// Whether the route gives the right result here, however slowly.
-bool can_take(route way, const situation& at, const shape& rows) {
-    const bool pageable = at.dst == space::host || at.src == space::host;
-    const bool host_only = at.dst <= space::pinned && at.src <= space::pinned;
-    if (rows.width == 0) return way == route::none;
-    switch (way) {
+bool can_take(route chosen, const route_inputs& in, const shape& rows) {
+    const bool pageable = in.dst == space::host || in.src == space::host;
+    const bool host_only = in.dst <= space::pinned && in.src <= space::pinned;
+    if (rows.width == 0) return chosen == route::none;
+    switch (chosen) {
     case route::none: return false;
     case route::host: return host_only;
-    case route::driver: return !at.partly_locked && (!host_only || rows.rank <= 1);
-    case route::kernel: return !pageable && !at.two_devices;
-    case route::packed: return pageable && !host_only && !at.partly_locked;
+    case route::driver: return !in.partly_locked && (!host_only || rows.rank <= 1);
+    case route::kernel: return !pageable && !in.two_devices;
+    case route::packed: return pageable && !host_only && !in.partly_locked;
     case route::staged: return pageable && !host_only;
     }
     return false;
@@ -155,25 +155,29 @@ TEST_CASE("every route copies what a nested loop does, and nothing else") {
         const side dst = t.lay_out(targets, static_cast<space>(number % 4));
         const side src = t.lay_out(sources, static_cast<space>(number / 4 % 4));
         const bytes source = t.scramble(src);
-        const job work = lower(kind_for(dst.grid, src.grid), dst.grid, src.grid);
+        const copy_task work = check_copy(kind_for(dst.grid, src.grid), dst.grid, src.grid);
         using enum route;
-        for (const route way : {none, host, driver, kernel, packed, staged}) {
-            if (!can_take(way, situation_of(work), work.rows)) continue;
-            if (way == driver && work.rows.rows() > 2000) continue; // a call for each row, at worst
-            CAPTURE(name_of(way));
+        for (const route chosen : {none, host, driver, kernel, packed, staged}) {
+            if (!can_take(chosen, route_inputs_of(work), work.rows)) continue;
+            if (chosen == driver && work.rows.rows() > 2000)
+                continue; // a call for each row, at worst
+            CAPTURE(name_of(chosen));
             bytes expected = t.scramble(dst);
             nested_loop(&expected[dst.offset], dst.grid, &source[src.offset], src.grid);
             // Between pageable ranges the driver is only ever chosen with a stream.
-            const bool needs_stream = way == driver && work.dst.pageable() && work.src.pageable();
-            run_announced(work, number % 3 == 0 && !needs_stream ? nullptr : line_of(s), way);
+            const bool needs_stream =
+                chosen == driver && work.dst.pageable() && work.src.pageable();
+            const std::array operands{&work.dst, &work.src};
+            submission order(number % 3 == 0 && !needs_stream ? nullptr : state_of(s), operands);
+            submit_copy(work, order, chosen);
             REQUIRE(holds(dst, expected));
-            ++taken[way];
+            ++taken[chosen];
         }
-        REQUIRE(
-            can_take(choose_route(situation_of(work), work.rows), situation_of(work), work.rows));
+        REQUIRE(can_take(choose_route(route_inputs_of(work), work.rows), route_inputs_of(work),
+                         work.rows));
         REQUIRE(holds(src, source));
     }
-    for (const auto& [way, count] : taken) CHECK(count > 50);
+    for (const auto& [chosen, count] : taken) CHECK(count > 50);
     CHECK(taken.size() == 6);
 }
 

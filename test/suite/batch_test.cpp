@@ -148,7 +148,7 @@ TEST_CASE("a later run allocates nothing, and small plain sources go as one tran
     for (int i = 0; i < 1000; ++i) b.add(d.subspan(i, 1), std::span(plain).subspan(i, 1));
     ferry::copy(b);
     const auto allocations = [] {
-        return faults::calls("allocate") + faults::calls("pool_allocate");
+        return faults::calls("allocate") + faults::calls("allocate_async");
     };
     const std::size_t before = allocations();
     const std::size_t copies = faults::calls("copy");

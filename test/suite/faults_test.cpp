@@ -147,7 +147,7 @@ TEST_CASE("with pinned memory refused, staging falls back to the driver's copy")
     const std::vector<int> values = counting(2 * MiB);
     ferry::device_span<int> d(values.size());
     faults::fail_always("allocate", faults::kind::out_of_memory);
-    faults::fail_always("lock_pages", faults::kind::failure);
+    faults::fail_always("register_host", faults::kind::failure);
     ferry::copy(d, values);
     ferry::copy(d.first(40'000), std::span(values).first(40'000));
     ferry::copy(ferry::as_grid(d, {100}, {3}), ferry::as_grid(values, {100}, {3}));
@@ -183,7 +183,7 @@ TEST_CASE("after a device fault, spans unwind and calls say so" *
         s.synchronize();
         ferry::copy(pinned, pooled, s);
         for (const char* name :
-             {"allocate", "pool_allocate", "pool_reserved", "query_event", "record_event",
+             {"allocate", "allocate_async", "pool_reserved", "query_event", "record_event",
               "query_stream", "synchronize_event", "synchronize_stream"}) {
             faults::fail_always(name, faults::kind::device_fault);
         }

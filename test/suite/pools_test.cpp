@@ -195,7 +195,7 @@ TEST_CASE("when geometric growth does not fit, the exact size still does" *
     CHECK(x.read(45 * MiB - 1) == 'x');
 }
 
-TEST_CASE("the caches share one budget, and an idle stream gives up its part" *
+TEST_CASE("the caches share one limit, and each gives way in its own calls" *
           doctest::skip(!on_cpu())) {
     if (!in_own_process({"FERRY_CPU_MEMORY=256M"})) return; // a budget of 8 MiB
     faults::install();
@@ -205,19 +205,18 @@ TEST_CASE("the caches share one budget, and an idle stream gives up its part" *
         spans.clear();
         s.synchronize();
     };
-    const ferry::stream idle;
-    const ferry::stream active;
-    churn(idle, 1000);
+    const ferry::stream first;
+    const ferry::stream second;
+    churn(first, 1000);
     CHECK(reserved(space::device) <= 8 * MiB);
-    CHECK(reserved(space::device) >= 7 * MiB);
-    for (int round = 0; round < 3; ++round) {
-        churn(active, 110);
-        std::this_thread::sleep_for(60ms);
+    CHECK(reserved(space::device) >= 6 * MiB);
+    for (int round = 0; round < 10; ++round) {
+        churn(second, 40);
+        first.synchronize();
     }
-    const std::size_t misses = faults::calls("pool_allocate");
-    churn(active, 110);
-    CHECK(faults::calls("pool_allocate") == misses);
-    idle.synchronize();
+    const std::size_t misses = faults::calls("allocate_async");
+    churn(second, 40);
+    CHECK(faults::calls("allocate_async") == misses);
     CHECK(reserved(space::device) <= 8 * MiB);
 }
 
@@ -278,7 +277,7 @@ TEST_CASE("after a million steps of a trace, little more is reserved than was li
 TEST_CASE("a device with no pool still recycles safely") {
     if (!in_own_process()) return;
     faults::install();
-    faults::fail_always("pool_reserved", faults::kind::unsupported);
+    faults::remove_pool();
     const ferry::stream s = free_stream();
     ferry::pinned_span<int> out(100);
     hold held(s);
@@ -292,7 +291,7 @@ TEST_CASE("a device with no pool still recycles safely") {
     ferry::copy(out, ferry::device_span<int>(100, s));
     CHECK(all_equal(out, 0));
     CHECK(faults::calls("allocate") == allocations);
-    CHECK(faults::calls("pool_allocate") == 0);
+    CHECK(faults::calls("allocate_async") == 0);
 }
 
 TEST_CASE("a span resized on another stream comes after its block's last owner") {

@@ -1,8 +1,6 @@
 #include "support/faults.hpp"
 
-#include "runtime/driver.hpp"
-#include "runtime/host_function.hpp"
-#include "runtime/timeline.hpp"
+#include "api/entry.hpp"
 
 #include <map>
 #include <optional>
@@ -26,18 +24,24 @@ struct plan {
     std::atomic<int> last_kind = -1;
 };
 
+/// Never destroyed, since a global span may be destroyed last.
+plan& the_plan() {
+    static plan* const one = new plan;
+    return *one;
+}
+
 template <class Action> auto locked(const Action& action) {
-    auto& p = immortal<plan>();
+    auto& p = the_plan();
     const std::scoped_lock held(p.mutex);
     return action(p);
 }
 
 std::optional<faults::kind> verdict(const char* name) {
-    auto& p = immortal<plan>();
+    auto& p = the_plan();
     const std::scoped_lock held(p.mutex);
     ++p.calls[name];
     ++p.calls[""];
-    if (host_function_scope::active()) ++p.from_host_functions;
+    if (in_host_function()) ++p.from_host_functions;
     std::optional<faults::kind> how;
     if (p.always.contains(name)) how = p.always[name];
     if (p.countdown && (p.countdown_name.empty() || p.countdown_name == name) &&
@@ -57,7 +61,7 @@ template <class Call> status pass(const char* name, const Call& real) noexcept {
     if (const auto how = verdict(name))
         return {codes[static_cast<std::size_t>(*how)], name, "injected"};
     const status result = real();
-    auto& p = immortal<plan>();
+    auto& p = the_plan();
     const std::scoped_lock held(p.mutex);
     if (result.ok()) ++p.successes[name];
     return result;
@@ -83,28 +87,44 @@ struct memory final : wrapper<memory_ops> {
     using wrapper::wrapper;
     FORWARD(capacity, (int d, size_t& n), d, n)
     FORWARD(allocate, (space w, int d, size_t n, void*& out), w, d, n, out)
-    FORWARD(free, (place p), p)
-    FORWARD(locate, (const void* p, location& out), p, out)
-    FORWARD(pool_allocate, (stream_handle s, size_t n, void*& out), s, n, out)
-    FORWARD(pool_free, (stream_handle s, void* p), s, p)
+    FORWARD(free, (typed_pointer p), p)
+    FORWARD(locate, (const void* p, pointer_info& out), p, out)
+    FORWARD(register_host, (typed_pointer p, size_t n), p, n)
+    FORWARD(unregister_host, (typed_pointer p), p)
+    FORWARD(prefetch, (typed_pointer p, size_t n, space to, stream_handle s), p, n, to, s)
+    FORWARD(advise, (typed_pointer p, size_t n, advice a), p, n, a)
+};
+
+struct pool final : wrapper<pool_ops> {
+    using wrapper::wrapper;
+    FORWARD(allocate_async, (stream_handle s, size_t n, void*& out), s, n, out)
+    FORWARD(free_async, (stream_handle s, void* p), s, p)
     FORWARD(pool_reserved, (int d, size_t& n), d, n)
     FORWARD(pool_trim, (int d), d)
+};
+
+struct virtual_memory final : wrapper<virtual_memory_ops> {
+    using wrapper::wrapper;
     FORWARD(page_size, (int d, size_t& n), d, n)
     FORWARD(reserve_addresses, (int d, size_t n, void*& out), d, n, out)
-    FORWARD(release_addresses, (place p, size_t n), p, n)
-    FORWARD(map, (place p, size_t n), p, n)
-    FORWARD(unmap, (place p, size_t n), p, n)
-    FORWARD(lock_pages, (place p, size_t n), p, n)
-    FORWARD(unlock_pages, (place p), p)
-    FORWARD(prefetch, (place p, size_t n, space to, stream_handle s), p, n, to, s)
-    FORWARD(advise, (place p, size_t n, advice a), p, n, a)
+    FORWARD(release_addresses, (typed_pointer p, size_t n), p, n)
+    FORWARD(map, (typed_pointer p, size_t n), p, n)
+    FORWARD(unmap, (typed_pointer p, size_t n), p, n)
+};
+
+struct capture final : wrapper<capture_ops> {
+    using wrapper::wrapper;
+    FORWARD(is_capturing, (stream_handle s, bool& yes), s, yes)
+    FORWARD(capture_id, (stream_handle s, std::uint64_t& id), s, id)
+    FORWARD(on_graph_destroyed, (stream_handle s, callback f, void* a), s, f, a)
 };
 
 struct streams final : wrapper<stream_ops> {
     using wrapper::wrapper;
+    FORWARD(check_context, ())
     FORWARD(current_device, (int& d), d)
-    FORWARD(quiesce, (int d), d)
-    FORWARD(create_stream, (const stream_options& o, void*& out), o, out)
+    FORWARD(synchronize_device, (int d), d)
+    FORWARD(create_stream, (int d, int p, bool free, void*& out), d, p, free, out)
     FORWARD(destroy_stream, (stream_handle s), s)
     FORWARD(synchronize_stream, (stream_handle s), s)
     FORWARD(query_stream, (stream_handle s, bool& idle), s, idle)
@@ -117,22 +137,20 @@ struct streams final : wrapper<stream_ops> {
     FORWARD(query_event, (event_handle e, bool& done), e, done)
     FORWARD(elapsed, (event_handle a, event_handle b, double& ms), a, b, ms)
     FORWARD(identify, (void* native, identity& out), native, out)
-    FORWARD(is_capturing, (stream_handle s, bool& yes), s, yes)
-    FORWARD(capture_id, (stream_handle s, std::uint64_t& id), s, id)
-    FORWARD(on_graph_destroyed, (stream_handle s, callback f, void* a), s, f, a)
 };
 
 struct copies final : wrapper<copy_ops> {
     using wrapper::wrapper;
-    FORWARD(copy, (copy_kind k, place d, place f, size_t n, stream_handle s), seen(k), d, f, n, s)
+    FORWARD(copy, (copy_kind k, typed_pointer d, typed_pointer f, size_t n, stream_handle s), seen(k), d, f, n, s)
     FORWARD(copy_strided, (std::byte* d, const std::byte* f, const shape& r, stream_handle s), d, f, r, s)
-    FORWARD(fill, (place d, const shape& r, bytes p, stream_handle s), d, r, p, s)
-    FORWARD(copy_2d, (place d, place f, size_t w, const axis& r, stream_handle s), d, f, w, r, s)
+    FORWARD(fill, (typed_pointer d, const shape& r, bytes p, stream_handle s), d, r, p, s)
+    FORWARD(load_kernels, (int d), d)
+    FORWARD(copy_2d, (typed_pointer d, typed_pointer f, size_t w, const axis& r, stream_handle s), d, f, w, r, s)
     FORWARD(copy_list, (std::span<const piece> p, std::byte* b, stream_handle s), p, b, s)
     FORWARD(copy_pieces, (std::span<const piece> p, const piece* t, std::byte* b, stream_handle s), p, t, b, s)
 
     static copy_kind seen(copy_kind kind) {
-        immortal<plan>().last_kind = static_cast<int>(kind);
+        the_plan().last_kind = static_cast<int>(kind);
         return kind;
     }
 };
@@ -143,10 +161,15 @@ struct copies final : wrapper<copy_ops> {
 namespace faults {
 
 void install() {
+    start_context();
     backend& real = driver();
     real.memory = std::make_unique<::memory>(std::move(real.memory));
     real.streams = std::make_unique<streams>(std::move(real.streams));
     real.copies = std::make_unique<copies>(std::move(real.copies));
+    if (real.pool) real.pool = std::make_unique<pool>(std::move(real.pool));
+    if (real.virtual_memory)
+        real.virtual_memory = std::make_unique<virtual_memory>(std::move(real.virtual_memory));
+    if (real.capture) real.capture = std::make_unique<capture>(std::move(real.capture));
 }
 
 void fail_once(std::size_t nth, kind how, const std::string& name) {
@@ -173,7 +196,8 @@ bool disarm() {
     });
 }
 
-void await_device() { quiesce(0); }
+void await_device() { synchronize_device(0); }
+void remove_pool() { driver().pool.reset(); }
 
 std::size_t calls(const std::string& name) {
     return locked([&](plan& p) { return p.calls[name]; });
@@ -186,12 +210,12 @@ std::size_t calls_from_host_functions() {
 std::ptrdiff_t memory_outstanding() {
     return locked([](plan& p) {
         auto& n = p.successes;
-        return n["allocate"] - n["free"] + n["pool_allocate"] - n["pool_free"] + n["map"] -
-               n["unmap"] + n["reserve_addresses"] - n["release_addresses"] + n["lock_pages"] -
-               n["unlock_pages"];
+        return n["allocate"] - n["free"] + n["allocate_async"] - n["free_async"] + n["map"] -
+               n["unmap"] + n["reserve_addresses"] - n["release_addresses"] + n["register_host"] -
+               n["unregister_host"];
     });
 }
 
-int last_copy_kind() { return immortal<plan>().last_kind; }
+int last_copy_kind() { return the_plan().last_kind; }
 
 } // namespace faults

@@ -26,6 +26,9 @@ bool disarm();
 /// Waits for all work on the first device, without ferry learning that it has ended.
 void await_device();
 
+/// Makes the back end one that has no pool. Before any span is made.
+void remove_pool();
+
 /// The calls so far: all, or those of one name.
 std::size_t calls(const std::string& name = {});
 /// Those made on a thread while it was running a host function.

@@ -1,8 +1,6 @@
 // The cpu back end: devices emulated on the host. Its copies are here.
 
-#include "backend/cpu/cpu.hpp"
-
-#include "backend/guarded.hpp"
+#include "backend/cpu/memory.hpp"
 
 #include <cstring>
 #include <vector>
@@ -17,7 +15,7 @@ class cpu_copies final : public copy_ops {
 public:
     explicit cpu_copies(thread_streams& streams) : streams_(streams) {}
 
-    status copy(copy_kind /*kind*/, place dst, place src, std::size_t bytes,
+    status copy(copy_kind /*kind*/, typed_pointer dst, typed_pointer src, std::size_t bytes,
                 stream_handle s) noexcept override {
         if (src.where == space::host && bytes <= buffered_bytes) {
             return later(s, [&] {
@@ -35,7 +33,7 @@ public:
         return later(s, [&] { return [=] { copy_rows(dst, src, rows); }; });
     }
 
-    status fill(place dst, const shape& rows, std::span<const std::byte> pattern,
+    status fill(typed_pointer dst, const shape& rows, std::span<const std::byte> pattern,
                 stream_handle s) noexcept override {
         return later(s, [&] {
             return [dst, rows, kept = std::vector(pattern.begin(), pattern.end())] {
@@ -69,9 +67,11 @@ private:
 
 } // namespace
 
-backend open_cpu(const cpu_options& options) {
-    auto streams = make_thread_streams(options.devices, [] { return 0; });
-    auto memory = make_cpu_memory(options, *streams);
+backend open_cpu(const cpu_options& options, thread_group& threads) {
+    auto streams = make_thread_streams(options.devices, [] { return 0; }, threads);
+    auto memory = std::make_unique<cpu::memory>(options, *streams);
+    auto pool = std::make_unique<cpu::pool>(options.devices, *memory, *streams);
+    auto virtual_memory = std::make_unique<cpu::virtual_memory>(*memory);
     auto copies = std::make_unique<cpu_copies>(*streams);
     return {.name = "cpu",
             .device_count = options.devices,
@@ -79,7 +79,9 @@ backend open_cpu(const cpu_options& options) {
             .emulated = true,
             .memory = std::move(memory),
             .streams = std::move(streams),
-            .copies = std::move(copies)};
+            .copies = std::move(copies),
+            .pool = std::move(pool),
+            .virtual_memory = std::move(virtual_memory)};
 }
 
 } // namespace ferry::detail

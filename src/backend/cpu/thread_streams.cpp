@@ -1,6 +1,8 @@
 #include "backend/cpu/thread_streams.hpp"
 
 #include "backend/guarded.hpp"
+#include "base/thread_group.hpp"
+#include "base/thresholds.hpp"
 
 #include <algorithm>
 #include <chrono>
@@ -8,7 +10,6 @@
 #include <deque>
 #include <mutex>
 #include <set>
-#include <thread>
 #include <vector>
 
 namespace ferry::detail {
@@ -17,9 +18,6 @@ namespace {
 using clock = std::chrono::steady_clock;
 using lock = std::unique_lock<std::mutex>;
 using runner = thread_streams::runner;
-
-/// A stream's thread ends after so long without work, and starts again with the next.
-constexpr std::chrono::milliseconds linger{20};
 
 struct queue;
 using queue_ptr = std::shared_ptr<queue>;
@@ -57,7 +55,8 @@ bool reached(const point& p) { return !p.on || p.on->finished >= p.tasks; }
 
 class streams final : public thread_streams {
 public:
-    streams(int devices, int (*current)()) : current_(current) {
+    streams(int devices, int (*current)(), thread_group& threads)
+        : current_(current), threads_(threads) {
         for (int device = 0; device < devices; ++device) {
             defaults_.push_back(std::make_shared<queue>());
             defaults_.back()->device = device;
@@ -82,8 +81,8 @@ public:
     }
 
     /// Pinned and managed memory belong to every device, so this waits for them all.
-    status quiesce(int /*device*/) noexcept override {
-        return guarded("quiesce", [&] {
+    status synchronize_device(int /*device*/) noexcept override {
+        return guarded("synchronize_device", [&] {
             lock held(mutex_);
             std::vector<point> tails;
             tails.reserve(busy_.size());
@@ -92,11 +91,12 @@ public:
         });
     }
 
-    status create_stream(const stream_options& options, void*& out) noexcept override {
+    status create_stream(int device, int /*priority*/, bool non_blocking,
+                         void*& out) noexcept override {
         return guarded("create_stream", [&] {
             auto made = std::make_shared<queue>();
-            made->device = options.device;
-            made->non_blocking = options.non_blocking;
+            made->device = device;
+            made->non_blocking = non_blocking;
             out = new queue_ptr(std::move(made));
         });
     }
@@ -219,8 +219,7 @@ private:
         task next{implied(q), std::move(work), by};
         if (!reached(after)) next.after.push_back(after);
         if (!q->has_thread) {
-            // A back end is never destroyed, so its threads need no joining.
-            std::thread([this, q] { serve(q); }).detach();
+            threads_.spawn("ferry-stream", [this, q] { serve(q); });
             q->has_thread = true;
         }
         busy_.insert(q);
@@ -255,7 +254,8 @@ private:
     void serve(const queue_ptr& q) {
         lock held(mutex_);
         while (true) {
-            q->changed.wait_for(held, linger, [&] { return !q->waiting.empty() || q->closed; });
+            q->changed.wait_for(held, threshold::thread_linger,
+                                [&] { return !q->waiting.empty() || q->closed; });
             q->changed.wait(held, [&] { return !q->running; });
             if (q->waiting.empty()) break;
             run_next(held, q);
@@ -264,6 +264,7 @@ private:
     }
 
     int (*current_)();
+    thread_group& threads_;
     std::mutex mutex_; // guards every queue and event
     status fault_;
     std::vector<queue_ptr> defaults_;
@@ -272,8 +273,9 @@ private:
 
 } // namespace
 
-std::unique_ptr<thread_streams> make_thread_streams(int devices, int (*current_device)()) {
-    return std::make_unique<streams>(devices, current_device);
+std::unique_ptr<thread_streams> make_thread_streams(int devices, int (*current_device)(),
+                                                    thread_group& threads) {
+    return std::make_unique<streams>(devices, current_device, threads);
 }
 
 } // namespace ferry::detail

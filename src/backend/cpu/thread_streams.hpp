@@ -19,6 +19,7 @@ public:
     virtual void fault(status what) noexcept = 0;
 };
 
-std::unique_ptr<thread_streams> make_thread_streams(int devices, int (*current_device)());
+std::unique_ptr<thread_streams> make_thread_streams(int devices, int (*current_device)(),
+                                                    thread_group& threads);
 
 } // namespace ferry::detail

@@ -76,7 +76,7 @@ status find_kernel(const void* symbol, CUfunction& out) noexcept {
     return FERRY_CU(cuFuncLoad, out);
 }
 
-status locate(const void* address, location& out) noexcept {
+status locate(const void* address, pointer_info& out) noexcept {
     unsigned type = 0;
     unsigned managed = 0;
     int device = 0;

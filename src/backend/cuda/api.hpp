@@ -21,7 +21,7 @@ status load_api() noexcept;
 /// The driver's handle for one of ferry's kernels, in the current context.
 status find_kernel(const void* symbol, CUfunction& out) noexcept;
 
-status locate(const void* address, location& out) noexcept;
+status locate(const void* address, pointer_info& out) noexcept;
 [[gnu::cold]] status failure(CUresult result, const char* call) noexcept;
 
 inline status translate(CUresult result, const char* call) noexcept {

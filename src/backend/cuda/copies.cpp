@@ -1,4 +1,4 @@
-#include "backend/cuda/launch.hpp"
+#include "backend/cuda/devices.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -6,12 +6,13 @@
 namespace ferry::detail::gpu {
 namespace {
 
-bool between_devices(place dst, place src) noexcept {
+bool between_devices(typed_pointer dst, typed_pointer src) noexcept {
     return dst.where == space::device && src.where == space::device && dst.device != src.device;
 }
 
 /// Runs a call with the contexts of two devices.
-template <class Call> status on_peers(place dst, place src, int device, const Call& call) noexcept {
+template <class Call>
+status on_peers(typed_pointer dst, typed_pointer src, int device, const Call& call) noexcept {
     return on_device(dst.device, [&](const device_state& to) {
         return on_device(src.device, [&](const device_state& from) {
             return on_device(device, [&] { return call(to.context, from.context); });
@@ -21,7 +22,7 @@ template <class Call> status on_peers(place dst, place src, int device, const Ca
 
 /// The fields that the driver's 2D and 3D descriptions share.
 template <class Description>
-Description describe_rows(place dst, place src, std::size_t width, const axis& rows,
+Description describe_rows(typed_pointer dst, typed_pointer src, std::size_t width, const axis& rows,
                           CUmemorytype type) noexcept {
     Description result{};
     result.dstMemoryType = result.srcMemoryType = type;
@@ -36,7 +37,7 @@ Description describe_rows(place dst, place src, std::size_t width, const axis& r
 
 class cuda_copies final : public copy_ops {
 public:
-    status copy(copy_kind kind, place dst, place src, std::size_t bytes,
+    status copy(copy_kind kind, typed_pointer dst, typed_pointer src, std::size_t bytes,
                 stream_handle s) noexcept override {
         const CUdeviceptr to = address_of(dst.address);
         const CUdeviceptr from = address_of(src.address);
@@ -59,36 +60,38 @@ public:
         });
     }
 
-    status copy_2d(place dst, place src, std::size_t width, const axis& rows,
+    status load_kernels(int device) noexcept override {
+        return on_device(device, [&] { return gpu::load_kernels(device); });
+    }
+
+    status copy_2d(typed_pointer dst, typed_pointer src, std::size_t width, const axis& rows,
                    stream_handle s) noexcept override {
         return on_device(s.device, [&](const device_state& state) {
             const auto [least, most] = std::minmax(rows.dst_stride, rows.src_stride);
             if (least < width || most > state.max_pitch) return unsupported("this pitch");
             if (!between_devices(dst, src)) {
-                const auto job =
+                const auto args =
                     describe_rows<CUDA_MEMCPY2D>(dst, src, width, rows, CU_MEMORYTYPE_UNIFIED);
                 // Within a device the driver may refuse a pitch that it did not choose itself.
-                const CUresult result = api.cuMemcpy2DAsync(&job, native(s));
+                const CUresult result = api.cuMemcpy2DAsync(&args, native(s));
                 return result == CUDA_ERROR_INVALID_VALUE ? unsupported("this pitch")
                                                           : translate(result, "cuMemcpy2DAsync");
             }
             return on_peers(dst, src, s.device, [&](CUcontext to_context, CUcontext from_context) {
-                auto job =
+                auto args =
                     describe_rows<CUDA_MEMCPY3D_PEER>(dst, src, width, rows, CU_MEMORYTYPE_DEVICE);
-                job.dstContext = to_context;
-                job.srcContext = from_context;
-                job.dstHeight = job.srcHeight = rows.extent;
-                job.Depth = 1;
-                return FERRY_CU(cuMemcpy3DPeerAsync, &job, native(s));
+                args.dstContext = to_context;
+                args.srcContext = from_context;
+                args.dstHeight = args.srcHeight = rows.extent;
+                args.Depth = 1;
+                return FERRY_CU(cuMemcpy3DPeerAsync, &args, native(s));
             });
         });
     }
 
     status copy_strided(std::byte* dst, const std::byte* src, const shape& rows,
                         stream_handle s) noexcept override {
-        return on_device(s.device, [&](const device_state& state) {
-            return launcher(state, s).copy(dst, src, rows);
-        });
+        return on_device(s.device, [&] { return launch_copy(dst, src, rows, s); });
     }
 
 #ifndef FERRY_BACKEND_HIP
@@ -130,33 +133,29 @@ public:
 
     status copy_pieces(std::span<const piece> pieces, const piece* table, std::byte* scratch,
                        stream_handle s) noexcept override {
-        return on_device(s.device, [&](const device_state& state) {
-            return launcher(state, s).copy(pieces, table, scratch);
-        });
+        return on_device(s.device, [&] { return launch_pieces(pieces, table, scratch, s); });
     }
 
-    status fill(place dst, const shape& rows, std::span<const std::byte> pattern,
+    status fill(typed_pointer dst, const shape& rows, std::span<const std::byte> pattern,
                 stream_handle s) noexcept override {
-        return on_device(s.device, [&](const device_state& state) {
-            // The driver's memset may wait when its target is pinned.
-            const bool memset_fits = rows.flat() && dst.where != space::pinned;
+        return on_device(s.device, [&] {
             const CUdeviceptr to = address_of(dst.address);
-            if (memset_fits && pattern.size() == 1) {
+            if (rows.flat() && pattern.size() == 1) {
                 const auto value = std::to_integer<unsigned char>(pattern.front());
                 return FERRY_CU(cuMemsetD8Async, to, value, rows.width, native(s));
             }
-            if (memset_fits && pattern.size() == 4 && bits_of(dst.address) % 4 == 0) {
+            if (rows.flat() && pattern.size() == 4 && bits_of(dst.address) % 4 == 0) {
                 unsigned value = 0;
                 std::memcpy(&value, pattern.data(), sizeof value);
                 return FERRY_CU(cuMemsetD32Async, to, value, rows.width / 4, native(s));
             }
-            return launcher(state, s).fill(dst.address, rows, pattern);
+            return launch_fill(dst.address, rows, pattern, s);
         });
     }
 };
 
 } // namespace
 
-std::unique_ptr<copy_ops> make_copies() { return std::make_unique<cuda_copies>(); }
+void add_copies(backend& out) { out.copies = std::make_unique<cuda_copies>(); }
 
 } // namespace ferry::detail::gpu

@@ -1,17 +1,13 @@
 #include "backend/cuda/devices.hpp"
 
 #include <limits>
-#include <mutex>
 
 namespace ferry::detail {
 namespace gpu {
-namespace {
 
-int attribute(CUdevice_attribute which, int device) noexcept {
-    int value = 0;
-    (void)api.cuDeviceGetAttribute(&value, which, device);
-    return value;
-}
+constinit std::span<device_state> devices;
+
+namespace {
 
 /// HIP marks its pools and virtual memory as beta, so there ferry does without them.
 status find_extensions([[maybe_unused]] int device, [[maybe_unused]] device_state& state) noexcept {
@@ -21,8 +17,6 @@ status find_extensions([[maybe_unused]] int device, [[maybe_unused]] device_stat
     state.shares_managed = attribute(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, device) != 0;
     state.shares_locked =
         attribute(CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM, device) != 0;
-    state.has_virtual_memory =
-        attribute(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, device) != 0;
     state.has_rdma_mappings =
         attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, device) != 0;
     if (attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, device) == 0) return {};
@@ -39,25 +33,31 @@ status find_extensions([[maybe_unused]] int device, [[maybe_unused]] device_stat
 status populate(int device, device_state& state) noexcept {
     FERRY_TRY(FERRY_CU(cuCtxGetId, state.context, &state.context_id));
     state.max_pitch = static_cast<std::size_t>(attribute(CU_DEVICE_ATTRIBUTE_MAX_PITCH, device));
-    // Loaded lazily, a kernel's first launch would wait for all work on the device.
-    for (std::size_t i = 0; i < kernel_count; ++i) {
-        FERRY_TRY(find_kernel(kernel_symbols()[i], state.kernels[i]));
-    }
     return find_extensions(device, state);
 }
 
+bool is_active(int device) noexcept {
+    unsigned flags = 0;
+    int active = 1;
+    (void)api.cuDevicePrimaryCtxGetState(device, &flags, &active);
+    return active != 0;
+}
+
 status set_up(int device, device_state& state) noexcept {
-    static std::mutex mutex;
-    const std::scoped_lock held(mutex);
+    std::unique_lock held(state.set_up);
     if (state.ready) return {};
     const relaxed_capture relaxed;
+    const bool first_user = !is_active(device);
     if (state.context == nullptr) {
         FERRY_TRY(FERRY_CU(cuDevicePrimaryCtxRetain, &state.context, device));
     }
     FERRY_TRY(FERRY_CU(cuCtxPushCurrent, state.context));
     const status result = populate(device, state);
-    (void)api.cuCtxPopCurrent(nullptr);
     state.ready = result.ok();
+    held.unlock();
+    // In a new context no kernel can be running yet, so loading waits for nothing.
+    if (result.ok() && first_user) (void)load_kernels(device);
+    (void)api.cuCtxPopCurrent(nullptr);
     return result;
 }
 
@@ -101,11 +101,45 @@ status device_of(CUcontext context, int& device) noexcept {
     return result;
 }
 
+status require_primary(CUcontext context) noexcept {
+    const auto is_its = [&](const device_state& state) {
+        return state.ready && state.context == context;
+    };
+    if (context == nullptr || std::ranges::any_of(devices, is_its)) return {};
+    int device = 0;
+    FERRY_TRY(device_of(context, device));
+    // Setting up a device whose primary context is not active would create that context.
+    if (is_active(device)) FERRY_TRY(set_up(device, state_of(device)));
+    return is_its(state_of(device)) ? status{} : status{outcome::foreign_context};
+}
+
+status load_kernels(int device) noexcept {
+    device_state& state = state_of(device);
+    if (state.has_kernels) return {};
+    const std::scoped_lock held(state.set_up);
+    const relaxed_capture relaxed;
+    for (std::size_t i = 0; i < kernel_count && !state.has_kernels; ++i)
+        FERRY_TRY(find_kernel(kernel_symbols()[i], state.kernels[i]));
+    state.has_kernels = true;
+    return {};
+}
+
+void release_devices() noexcept {
+#ifndef FERRY_BACKEND_HIP
+    for (int device = 0; const device_state& state : devices) {
+        if (state.pool != nullptr && state.is_alive()) (void)api.cuMemPoolDestroy(state.pool);
+        if (state.context != nullptr) (void)api.cuDevicePrimaryCtxRelease(device);
+        ++device;
+    }
+#endif
+    delete[] std::exchange(devices, {}).data();
+}
+
 } // namespace gpu
 
 constinit const std::string_view gpu_backend_name = gpu::platform_name;
 
-status open_gpu(backend& out) {
+status open_gpu(backend& out, thread_group& /*threads*/) {
     using namespace gpu;
     int count = 0;
     status result = load_api();
@@ -116,12 +150,12 @@ status open_gpu(backend& out) {
 
     const auto size = static_cast<std::size_t>(count);
     devices = {new device_state[size], size};
-    out = {.name = gpu_backend_name,
-           .device_count = count,
-           .native_streams = true,
-           .memory = make_memory(),
-           .streams = make_streams(),
-           .copies = make_copies()};
+    out.name = gpu_backend_name;
+    out.device_count = count;
+    out.native_streams = true;
+    add_memory(out);
+    add_streams(out);
+    add_copies(out);
     return {};
 }
 

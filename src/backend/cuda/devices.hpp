@@ -1,24 +1,26 @@
 #pragma once
 
 #include "backend/cuda/api.hpp"
-#include "backend/kernels/kernels.hpp"
+#include "backend/cuda/kernels.hpp"
 
 #include <array>
 #include <atomic>
+#include <mutex>
 
 namespace ferry::detail::gpu {
 
 /// What ferry keeps for a device from its first use on.
 struct device_state {
+    std::mutex set_up;
     std::atomic<bool> ready = false;
     CUcontext context = nullptr; ///< The primary context, which the runtime API uses too.
     unsigned long long context_id = 0;
-    CUmemoryPool pool = nullptr; ///< ferry's own; null if the device has no pools.
+    CUmemoryPool pool = nullptr; ///< ferry's own, if the device has pools.
     std::size_t max_pitch = 0;
     bool shares_managed = true; ///< The host may touch managed memory while a kernel runs.
     bool shares_locked = true;  ///< Locked pages have the same address on the device.
-    bool has_virtual_memory = false;
     bool has_rdma_mappings = false;
+    std::atomic<bool> has_kernels = false;
     std::array<CUfunction, kernel_count> kernels = {};
 
     /// Whether it has been set up and not reset since, so that its handles are valid.
@@ -30,8 +32,10 @@ struct device_state {
     }
 };
 
-/// Never freed: global spans are destroyed after everything else.
-constinit inline std::span<device_state> devices;
+/// Filled by `open_gpu`, and emptied when that back end is destroyed.
+extern constinit std::span<device_state> devices;
+void release_devices() noexcept;
+
 inline device_state& state_of(int device) noexcept {
     return devices[static_cast<std::size_t>(device)];
 }
@@ -92,6 +96,16 @@ template <class Call> status beside_capture(int device, const Call& call) noexce
 
 /// The device that a context belongs to.
 status device_of(CUcontext context, int& device) noexcept;
+/// Fails for a context from cuCtxCreate, or a green one. Null stands for device 0's.
+status require_primary(CUcontext context) noexcept;
+/// The device must be current. The first call waits for all work on it.
+status load_kernels(int device) noexcept;
+
+inline int attribute(CUdevice_attribute which, int device) noexcept {
+    int value = 0;
+    (void)api.cuDeviceGetAttribute(&value, which, device);
+    return value;
+}
 
 inline CUmemLocation device_location(int device) noexcept {
     CUmemLocation location{};
@@ -100,8 +114,17 @@ inline CUmemLocation device_location(int device) noexcept {
     return location;
 }
 
-std::unique_ptr<memory_ops> make_memory();
-std::unique_ptr<stream_ops> make_streams();
-std::unique_ptr<copy_ops> make_copies();
+// These choose a kernel, its word and its grid. The stream's device must be current.
+status launch_copy(std::byte* dst, const std::byte* src, const shape& rows,
+                   stream_handle s) noexcept;
+status launch_fill(std::byte* dst, const shape& rows, std::span<const std::byte> pattern,
+                   stream_handle s) noexcept;
+status launch_pieces(std::span<const piece> pieces, const piece* table, std::byte* scratch,
+                     stream_handle s) noexcept;
+
+// Each sets its own parts of the back end.
+void add_memory(backend& out);
+void add_streams(backend& out);
+void add_copies(backend& out);
 
 } // namespace ferry::detail::gpu

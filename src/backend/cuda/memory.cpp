@@ -2,6 +2,10 @@
 
 #include <gsl/util>
 
+#ifndef FERRY_BACKEND_HIP
+#include <ranges>
+#endif
+
 namespace ferry::detail::gpu {
 namespace {
 
@@ -11,7 +15,7 @@ CUmemLocation host_location() noexcept {
     return location;
 }
 
-class basic_memory : public memory_ops {
+class cuda_memory final : public memory_ops {
 public:
     status capacity(int device, std::size_t& bytes) noexcept override {
         return FERRY_CU(cuDeviceTotalMem, &bytes, device);
@@ -36,31 +40,32 @@ public:
         });
     }
 
-    status free(place memory) noexcept override {
+    status free(typed_pointer memory) noexcept override {
         return beside_capture(memory.device, [&] {
             return memory.where == space::pinned ? FERRY_CU(cuMemFreeHost, memory.address)
                                                  : FERRY_CU(cuMemFree, address_of(memory.address));
         });
     }
 
-    status locate(const void* address, location& out) noexcept override {
+    status locate(const void* address, pointer_info& out) noexcept override {
         return gpu::locate(address, out);
     }
 
-    status lock_pages(place start, std::size_t bytes) noexcept override {
+    status register_host(typed_pointer start, std::size_t bytes) noexcept override {
         return beside_capture(start.device, [&](const device_state& state) {
-            if (!state.shares_locked) return memory_ops::lock_pages(start, bytes);
+            if (!state.shares_locked) return memory_ops::register_host(start, bytes);
             return FERRY_CU(cuMemHostRegister, start.address, bytes,
                             CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
         });
     }
 
-    status unlock_pages(place start) noexcept override {
+    status unregister_host(typed_pointer start) noexcept override {
         return beside_capture(start.device,
                               [&] { return FERRY_CU(cuMemHostUnregister, start.address); });
     }
 
-    status prefetch(place start, std::size_t bytes, space to, stream_handle s) noexcept override {
+    status prefetch(typed_pointer start, std::size_t bytes, space to,
+                    stream_handle s) noexcept override {
         return on_device(s.device, [&] {
             return FERRY_CU(cuMemPrefetchAsync, address_of(start.address), bytes,
                             to == space::device ? device_location(s.device) : host_location(), 0,
@@ -68,7 +73,7 @@ public:
         });
     }
 
-    status advise(place start, std::size_t bytes, advice hint) noexcept override {
+    status advise(typed_pointer start, std::size_t bytes, advice hint) noexcept override {
         return beside_capture(start.device, [&] {
             const CUmemLocation host = host_location();
             const CUmemLocation device = device_location(start.device);
@@ -91,9 +96,7 @@ public:
     }
 };
 
-#ifdef FERRY_BACKEND_HIP
-using platform_memory = basic_memory;
-#else
+#ifndef FERRY_BACKEND_HIP
 CUmemAllocationProp page_properties(int device, const device_state& state) noexcept {
     CUmemAllocationProp properties{};
     properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
@@ -102,40 +105,42 @@ CUmemAllocationProp page_properties(int device, const device_state& state) noexc
     return properties;
 }
 
-/// With a pool and virtual memory.
-class platform_memory final : public basic_memory {
+class cuda_pool final : public pool_ops {
 public:
-    status pool_allocate(stream_handle s, std::size_t bytes, void*& out) noexcept override {
-        return with_pool(s.device, [&](CUmemoryPool pool) {
+    status allocate_async(stream_handle s, std::size_t bytes, void*& out) noexcept override {
+        return beside_capture(s.device, [&](const device_state& state) {
             CUdeviceptr address{};
             const status result =
-                FERRY_CU(cuMemAllocFromPoolAsync, &address, bytes, pool, native(s));
+                FERRY_CU(cuMemAllocFromPoolAsync, &address, bytes, state.pool, native(s));
             out = pointer_to(address);
             return result;
         });
     }
 
-    status pool_free(stream_handle s, void* address) noexcept override {
+    status free_async(stream_handle s, void* address) noexcept override {
         return beside_capture(
             s.device, [&] { return FERRY_CU(cuMemFreeAsync, address_of(address), native(s)); });
     }
 
     status pool_reserved(int device, std::size_t& bytes) noexcept override {
-        return with_pool(device, [&](CUmemoryPool pool) {
+        return beside_capture(device, [&](const device_state& state) {
             static_assert(sizeof bytes == sizeof(cuuint64_t));
-            return FERRY_CU(cuMemPoolGetAttribute, pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT,
+            return FERRY_CU(cuMemPoolGetAttribute, state.pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT,
                             &bytes);
         });
     }
 
     status pool_trim(int device) noexcept override {
-        return with_pool(device,
-                         [](CUmemoryPool pool) { return FERRY_CU(cuMemPoolTrimTo, pool, 0); });
+        return beside_capture(device, [](const device_state& state) {
+            return FERRY_CU(cuMemPoolTrimTo, state.pool, 0);
+        });
     }
+};
 
+class cuda_virtual_memory final : public virtual_memory_ops {
+public:
     status page_size(int device, std::size_t& bytes) noexcept override {
         return beside_capture(device, [&](const device_state& state) {
-            if (!state.has_virtual_memory) return memory_ops::page_size(device, bytes);
             const CUmemAllocationProp properties = page_properties(device, state);
             return FERRY_CU(cuMemGetAllocationGranularity, &bytes, &properties,
                             CU_MEM_ALLOC_GRANULARITY_RECOMMENDED);
@@ -151,13 +156,13 @@ public:
         });
     }
 
-    status release_addresses(place start, std::size_t bytes) noexcept override {
+    status release_addresses(typed_pointer start, std::size_t bytes) noexcept override {
         return beside_capture(start.device, [&] {
             return FERRY_CU(cuMemAddressFree, address_of(start.address), bytes);
         });
     }
 
-    status map(place start, std::size_t bytes) noexcept override {
+    status map(typed_pointer start, std::size_t bytes) noexcept override {
         return beside_capture(start.device, [&](const device_state& state) {
             const CUmemAllocationProp properties = page_properties(start.device, state);
             CUmemGenericAllocationHandle pages{};
@@ -173,22 +178,27 @@ public:
         });
     }
 
-    status unmap(place start, std::size_t bytes) noexcept override {
+    status unmap(typed_pointer start, std::size_t bytes) noexcept override {
         return beside_capture(
             start.device, [&] { return FERRY_CU(cuMemUnmap, address_of(start.address), bytes); });
-    }
-
-private:
-    template <class Call> static status with_pool(int device, const Call& call) noexcept {
-        return beside_capture(device, [&](const device_state& state) {
-            return state.pool != nullptr ? call(state.pool) : unsupported("a memory pool");
-        });
     }
 };
 #endif
 
 } // namespace
 
-std::unique_ptr<memory_ops> make_memory() { return std::make_unique<platform_memory>(); }
+void add_memory(backend& out) {
+    out.memory = std::make_unique<cuda_memory>();
+#ifndef FERRY_BACKEND_HIP
+    const auto all_have = [&](CUdevice_attribute feature) {
+        return std::ranges::all_of(std::views::iota(0, out.device_count),
+                                   [&](int device) { return attribute(feature, device) != 0; });
+    };
+    if (all_have(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED))
+        out.pool = std::make_unique<cuda_pool>();
+    if (all_have(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED))
+        out.virtual_memory = std::make_unique<cuda_virtual_memory>();
+#endif
+}
 
 } // namespace ferry::detail::gpu

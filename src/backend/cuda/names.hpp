@@ -25,6 +25,8 @@
     X(cuCtxSetCurrent, 4000)                                                                       \
     X(cuDeviceGetAttribute, 2000)                                                                  \
     X(cuDeviceGetCount, 2000)                                                                      \
+    X(cuDevicePrimaryCtxGetState, 7000)                                                            \
+    X(cuDevicePrimaryCtxRelease, 11000)                                                            \
     X(cuDevicePrimaryCtxRetain, 7000)                                                              \
     X(cuDeviceTotalMem, 3020)                                                                      \
     X(cuEventCreate, 2000)                                                                         \
@@ -55,6 +57,7 @@
     X(cuMemHostUnregister, 4000)                                                                   \
     X(cuMemMap, 10020)                                                                             \
     X(cuMemPoolCreate, 11020)                                                                      \
+    X(cuMemPoolDestroy, 11020)                                                                     \
     X(cuMemPoolGetAttribute, 11020)                                                                \
     X(cuMemPoolSetAttribute, 11020)                                                                \
     X(cuMemPoolTrimTo, 11020)                                                                      \
@@ -77,7 +80,7 @@
     X(cuStreamGetCaptureInfo, 12030)                                                               \
     X(cuStreamGetCtx, 9020)                                                                        \
     X(cuStreamGetFlags, 5050)                                                                      \
-    X(cuStreamGetId, 12000)                                                                        \
+    X(cuStreamGetGreenCtx, 12040)                                                                  \
     X(cuStreamIsCapturing, 10000)                                                                  \
     X(cuStreamQuery, 2000)                                                                         \
     X(cuStreamSynchronize, 2000)                                                                   \

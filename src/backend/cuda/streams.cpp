@@ -8,14 +8,35 @@ status answer(CUresult result, const char* call, bool& done) noexcept {
     return result == CUDA_ERROR_NOT_READY ? status{} : translate(result, call);
 }
 
-/// Asking for the id of a capturing stream would invalidate the capture.
-std::uint64_t id_of_uncaptured(CUstream s) noexcept {
-    unsigned long long id = 0;
-    return api.cuStreamGetId(s, &id) == CUDA_SUCCESS ? id + 1 : 0;
+status ask_capturing(stream_handle s, bool& capturing) noexcept {
+    CUstreamCaptureStatus state = CU_STREAM_CAPTURE_STATUS_NONE;
+    const CUresult result = api.cuStreamIsCapturing(native(s), &state);
+    const bool forbidden = result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
+    capturing = forbidden || state != CU_STREAM_CAPTURE_STATUS_NONE;
+    return forbidden ? status{} : translate(result, "cuStreamIsCapturing");
+}
+
+/// A green context's streams take the primary context's events, and no other context's do.
+status require_usable([[maybe_unused]] CUstream s, CUcontext context) noexcept {
+    const status primary = require_primary(context);
+#ifndef FERRY_BACKEND_HIP
+    CUgreenCtx green = nullptr;
+    if (!primary.ok() && api.cuStreamGetGreenCtx(s, &green) == CUDA_SUCCESS && green != nullptr)
+        return {};
+#endif
+    return primary;
 }
 
 class cuda_streams final : public stream_ops {
 public:
+    ~cuda_streams() override { release_devices(); }
+
+    status check_context() noexcept override {
+        CUcontext context = nullptr;
+        FERRY_TRY(FERRY_CU(cuCtxGetCurrent, &context));
+        return require_primary(context);
+    }
+
     status current_device(int& device) noexcept override {
         CUcontext context = nullptr;
         FERRY_TRY(FERRY_CU(cuCtxGetCurrent, &context));
@@ -25,7 +46,7 @@ public:
 
     /// cuCtxSynchronize would invalidate every capture on the device. Freeing waits just as long
     /// and does not; it is host memory so that this works on a full device too.
-    status quiesce(int device) noexcept override {
+    status synchronize_device(int device) noexcept override {
         return beside_capture(device, [] {
             void* token = nullptr;
             FERRY_TRY(FERRY_CU(cuMemHostAlloc, &token, 1, CU_MEMHOSTALLOC_DEVICEMAP));
@@ -33,13 +54,12 @@ public:
         });
     }
 
-    status create_stream(const stream_options& options, void*& out) noexcept override {
-        return beside_capture(options.device, [&] {
+    status create_stream(int device, int priority, bool non_blocking,
+                         void*& out) noexcept override {
+        return beside_capture(device, [&] {
             CUstream made = nullptr;
-            const unsigned flags =
-                options.non_blocking ? CU_STREAM_NON_BLOCKING : CU_STREAM_DEFAULT;
-            const status result =
-                FERRY_CU(cuStreamCreateWithPriority, &made, flags, options.priority);
+            const unsigned flags = non_blocking ? CU_STREAM_NON_BLOCKING : CU_STREAM_DEFAULT;
+            const status result = FERRY_CU(cuStreamCreateWithPriority, &made, flags, priority);
             out = made;
             return result;
         });
@@ -104,49 +124,44 @@ public:
         });
     }
 
-    std::uint64_t id_of(void* handle) noexcept override {
-        auto* const s = static_cast<CUstream>(handle);
-        CUstreamCaptureStatus state = CU_STREAM_CAPTURE_STATUS_NONE;
-        const bool may_ask = s != CU_STREAM_LEGACY &&
-                             api.cuStreamIsCapturing(s, &state) == CUDA_SUCCESS &&
-                             state == CU_STREAM_CAPTURE_STATUS_NONE;
-        return may_ask ? id_of_uncaptured(s) : 0;
-    }
-
     status identify(void* handle, identity& out) noexcept override {
         auto* const s = static_cast<CUstream>(handle);
         out = {.handle = {handle, 0}, .per_thread = s == CU_STREAM_PER_THREAD};
         if (s == CU_STREAM_LEGACY || out.per_thread) {
+            FERRY_TRY(check_context());
             FERRY_TRY(current_device(out.handle.device));
         } else {
             CUcontext context = nullptr;
             FERRY_TRY(FERRY_CU(cuStreamGetCtx, s, &context));
+            FERRY_TRY(require_usable(s, context));
             FERRY_TRY(device_of(context, out.handle.device));
         }
         if (s == CU_STREAM_LEGACY) {
             out.handle.native = nullptr;
             return {};
         }
-        bool capturing = false;
-        FERRY_TRY(is_capturing(out.handle, capturing));
-        if (capturing) return {};
         return on_device(out.handle.device, [&] {
+            // Some questions about a capturing stream invalidate the capture.
+            bool capturing = false;
+            FERRY_TRY(ask_capturing(out.handle, capturing));
+            if (capturing) return status{};
             unsigned flags = 0;
             FERRY_TRY(FERRY_CU(cuStreamGetFlags, s, &flags));
-            out.id = id_of_uncaptured(s);
             out.non_blocking = (flags & CU_STREAM_NON_BLOCKING) != 0;
             return status{};
         });
     }
 
+#ifndef FERRY_BACKEND_HIP
+    void begin_range(const char* name) noexcept override { nvtxRangePushA(name); }
+    void end_range() noexcept override { nvtxRangePop(); }
+#endif
+};
+
+class cuda_capture final : public capture_ops {
+public:
     status is_capturing(stream_handle s, bool& capturing) noexcept override {
-        const auto ask = [&] {
-            CUstreamCaptureStatus state = CU_STREAM_CAPTURE_STATUS_NONE;
-            const CUresult result = api.cuStreamIsCapturing(native(s), &state);
-            const bool forbidden = result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
-            capturing = forbidden || state != CU_STREAM_CAPTURE_STATUS_NONE;
-            return forbidden ? status{} : translate(result, "cuStreamIsCapturing");
-        };
+        const auto ask = [&] { return ask_capturing(s, capturing); };
         // Every pooled allocation asks. Only the default streams depend on the current context.
         const bool names_itself = s.native != nullptr && native(s) != CU_STREAM_PER_THREAD;
         if (names_itself && state_of(s.device).is_alive() && ask().ok()) return {};
@@ -178,14 +193,14 @@ public:
             return FERRY_CU(cuGraphRetainUserObject, graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE);
         });
     }
-
-    void begin_range(const char* name) noexcept override { nvtxRangePushA(name); }
-    void end_range() noexcept override { nvtxRangePop(); }
 #endif
 };
 
 } // namespace
 
-std::unique_ptr<stream_ops> make_streams() { return std::make_unique<cuda_streams>(); }
+void add_streams(backend& out) {
+    out.streams = std::make_unique<cuda_streams>();
+    out.capture = std::make_unique<cuda_capture>();
+}
 
 } // namespace ferry::detail::gpu

@@ -61,12 +61,6 @@ CUresult driver_api::cuCtxGetId(CUcontext context, unsigned long long* out) {
     return result;
 }
 
-/// Nor has it this one. The largest value becomes `identity::id` 0, which is no id.
-CUresult driver_api::cuStreamGetId(CUstream, unsigned long long* out) {
-    *out = ~0ULL;
-    return hipSuccess;
-}
-
 CUresult driver_api::cuStreamGetCtx(CUstream s, CUcontext* out) {
     const int device = hipGetStreamDeviceId(s);
     *out = context_of(device);
@@ -107,13 +101,13 @@ CUresult driver_api::cuMemPrefetchAsync(CUdeviceptr p, std::size_t bytes, CUmemL
     return hipMemPrefetchAsync(p, bytes, device_in(to), s);
 }
 
-CUresult driver_api::cuMemcpy2DAsync(const CUDA_MEMCPY2D* job, CUstream s) {
-    return hipMemcpy2DAsync(job->dstDevice, job->dstPitch, job->srcDevice, job->srcPitch,
-                            job->WidthInBytes, job->Height, hipMemcpyDefault, s);
+CUresult driver_api::cuMemcpy2DAsync(const CUDA_MEMCPY2D* args, CUstream s) {
+    return hipMemcpy2DAsync(args->dstDevice, args->dstPitch, args->srcDevice, args->srcPitch,
+                            args->WidthInBytes, args->Height, hipMemcpyDefault, s);
 }
 
-CUresult driver_api::cuMemcpy3DPeerAsync(const CUDA_MEMCPY2D* job, CUstream s) {
-    return cuMemcpy2DAsync(job, s);
+CUresult driver_api::cuMemcpy3DPeerAsync(const CUDA_MEMCPY2D* args, CUstream s) {
+    return cuMemcpy2DAsync(args, s);
 }
 
 CUresult driver_api::cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, std::size_t bytes,
@@ -134,7 +128,7 @@ status find_kernel(const void* symbol, CUfunction& out) noexcept {
     return translate(hipFuncGetAttributes(&attributes, symbol), "loading ferry's kernels");
 }
 
-status locate(const void* address, location& out) noexcept {
+status locate(const void* address, pointer_info& out) noexcept {
     hipPointerAttribute_t facts{};
     const CUresult result = hipPointerGetAttributes(&facts, address);
     out = {};

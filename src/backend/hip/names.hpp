@@ -115,6 +115,7 @@ struct driver_api {
     static CUresult cuCtxPopCurrent(CUcontext*);
     static CUresult cuCtxPushCurrent(CUcontext context);
     static CUresult cuCtxSetCurrent(CUcontext context);
+    static CUresult cuDevicePrimaryCtxGetState(int, unsigned*, int*) { return hipSuccess; }
     static CUresult cuDevicePrimaryCtxRetain(CUcontext* out, int device);
     static CUresult cuLaunchHostFunc(CUstream s, void (*function)(void*), void* argument);
     static CUresult cuLaunchKernel(CUfunction kernel, unsigned blocks, int, int, unsigned threads,
@@ -124,13 +125,12 @@ struct driver_api {
     static CUresult cuMemHostUnregister(void* p);
     static CUresult cuMemPrefetchAsync(CUdeviceptr p, std::size_t bytes, CUmemLocation to, int,
                                        CUstream s);
-    static CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D* job, CUstream s);
-    static CUresult cuMemcpy3DPeerAsync(const CUDA_MEMCPY2D* job, CUstream s);
+    static CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D* args, CUstream s);
+    static CUresult cuMemcpy3DPeerAsync(const CUDA_MEMCPY2D* args, CUstream s);
     static CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, std::size_t bytes, CUstream s);
     static CUresult cuMemcpyPeerAsync(CUdeviceptr dst, CUcontext to, CUdeviceptr src,
                                       CUcontext from, std::size_t bytes, CUstream s);
     static CUresult cuStreamGetCtx(CUstream s, CUcontext* out);
-    static CUresult cuStreamGetId(CUstream, unsigned long long* out);
 };
 
 #undef FERRY_SAME

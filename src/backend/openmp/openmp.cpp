@@ -5,6 +5,7 @@
 #include "backend/address_book.hpp"
 #include "backend/cpu/thread_streams.hpp"
 #include "backend/guarded.hpp"
+#include "base/thresholds.hpp"
 
 #include <omp.h>
 #include <unistd.h>
@@ -15,11 +16,6 @@
 
 namespace ferry::detail {
 namespace {
-
-/// Handing a shorter copy to an idle stream's thread would cost over a twentieth of its time.
-constexpr std::size_t inline_bytes = 64 * MiB;
-/// A fill is a repeated copy of this much of the pattern.
-constexpr std::size_t fill_stamp_bytes = MiB;
 
 bool is_host(int device) { return device == omp_get_initial_device(); }
 int device_of(space where, int device) {
@@ -51,8 +47,8 @@ public:
         });
     }
 
-    status free(place memory) noexcept override {
-        FERRY_TRY(streams_.quiesce(memory.device));
+    status free(typed_pointer memory) noexcept override {
+        FERRY_TRY(streams_.synchronize_device(memory.device));
         book_.remove(memory.address);
         const std::scoped_lock held(mutex_);
         omp_target_free(raw_.extract(memory.address).mapped(),
@@ -60,13 +56,13 @@ public:
         return {};
     }
 
-    status locate(const void* address, location& out) noexcept override {
+    status locate(const void* address, pointer_info& out) noexcept override {
         out = book_.find(address);
         return {};
     }
 
     [[nodiscard]] int device_at(const std::byte* address) const {
-        const location found = book_.find(address);
+        const pointer_info found = book_.find(address);
         return device_of(found.where, found.device);
     }
 
@@ -112,14 +108,14 @@ public:
     openmp_copies(thread_streams& streams, const openmp_memory& memory)
         : streams_(streams), memory_(memory) {}
 
-    status copy(copy_kind /*kind*/, place dst, place src, std::size_t bytes,
+    status copy(copy_kind /*kind*/, typed_pointer dst, typed_pointer src, std::size_t bytes,
                 stream_handle s) noexcept override {
         const transfer work{dst.address, src.address, device_of(dst.where, dst.device),
                             device_of(src.where, src.device), shape(bytes)};
         bool now = src.where == space::host; // it must have been read on return
         if (now) {
             FERRY_TRY(streams_.synchronize_stream(s));
-        } else if (bytes <= inline_bytes) {
+        } else if (bytes <= threshold::openmp_inline_bytes) {
             FERRY_TRY(streams_.query_stream(s, now));
         }
         if (!now) return later(s, [&] { return work; });
@@ -134,11 +130,11 @@ public:
         });
     }
 
-    status fill(place dst, const shape& rows, std::span<const std::byte> pattern,
+    status fill(typed_pointer dst, const shape& rows, std::span<const std::byte> pattern,
                 stream_handle s) noexcept override {
         return later(s, [&] {
             std::vector<std::byte> stamp(
-                std::min(rows.width, round_up(fill_stamp_bytes, pattern.size())));
+                std::min(rows.width, round_up(threshold::openmp_fill_stamp_bytes, pattern.size())));
             fill_rows(stamp.data(), shape(stamp.size()), pattern);
             return [dst, rows, stamp = std::move(stamp)] {
                 int result = 0;
@@ -176,11 +172,12 @@ private:
 
 constinit const std::string_view gpu_backend_name = "openmp";
 
-status open_gpu(backend& out) {
+status open_gpu(backend& out, thread_group& threads) {
     const int devices = std::max(omp_get_num_devices(), 1);
-    auto streams = make_thread_streams(devices, [] {
-        return std::min(omp_get_default_device(), std::max(omp_get_num_devices() - 1, 0));
-    });
+    auto streams = make_thread_streams(
+        devices,
+        [] { return std::min(omp_get_default_device(), std::max(omp_get_num_devices() - 1, 0)); },
+        threads);
     auto memory = std::make_unique<openmp_memory>(*streams);
     auto copies = std::make_unique<openmp_copies>(*streams, *memory);
     out = {.name = gpu_backend_name,

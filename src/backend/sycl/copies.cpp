@@ -26,7 +26,7 @@ class sycl_copies final : public copy_ops {
 public:
     explicit sycl_copies(queues& all) : all_(all) {}
 
-    status copy(copy_kind /*kind*/, place dst, place src, std::size_t bytes,
+    status copy(copy_kind /*kind*/, typed_pointer dst, typed_pointer src, std::size_t bytes,
                 stream_handle s) noexcept override {
         return attempt("queue::memcpy", [&] {
             sycl::event done = all_.run(
@@ -48,7 +48,7 @@ public:
                      });
     }
 
-    status fill(place dst, const shape& rows, std::span<const std::byte> pattern,
+    status fill(typed_pointer dst, const shape& rows, std::span<const std::byte> pattern,
                 stream_handle s) noexcept override {
         const std::size_t period = pattern.size();
         std::byte* const start = dst.address;

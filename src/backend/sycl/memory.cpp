@@ -28,14 +28,14 @@ public:
     }
 
     /// sycl::free may or may not wait.
-    status free(place memory) noexcept override {
+    status free(typed_pointer memory) noexcept override {
         return attempt("sycl::free", [&] {
             all_.wait_for_all();
             sycl::free(memory.address, all_.context());
         });
     }
 
-    status locate(const void* address, location& out) noexcept override {
+    status locate(const void* address, pointer_info& out) noexcept override {
         return attempt("sycl::get_pointer_type", [&] {
             out = {};
             const alloc kind = sycl::get_pointer_type(address, all_.context());
@@ -47,7 +47,8 @@ public:
     }
 
     /// SYCL 2020 can prefetch only towards a device.
-    status prefetch(place start, std::size_t bytes, space to, stream_handle s) noexcept override {
+    status prefetch(typed_pointer start, std::size_t bytes, space to,
+                    stream_handle s) noexcept override {
         if (to != space::device) return unsupported("prefetching to the host");
         return attempt("queue::prefetch", [&] {
             all_.run(s, [&](sycl::queue& q) { return q.prefetch(start.address, bytes); });

@@ -43,17 +43,15 @@ int queues::number_of(const sycl::device& device) const {
 }
 
 /// Finished queues are used again, since the runtime keeps memory for each that it ever made.
-sycl::queue* queues::create(const stream_options& options) {
+sycl::queue* queues::create(int device, bool non_blocking) {
     const std::scoped_lock held(mutex_);
     auto found = std::ranges::find_if(known_, [&](const known_queue& k) {
-        return k.handle == nullptr && k.device == options.device && k.queue.ext_oneapi_empty();
+        return k.handle == nullptr && k.device == device && k.queue.ext_oneapi_empty();
     });
     if (found == known_.end())
-        found =
-            known_.insert(found, {make_queue(options.device), nullptr, 0, options.device, false});
+        found = known_.insert(found, {make_queue(device), nullptr, device, false});
     found->handle = &found->queue;
-    found->id = ++ids_;
-    found->blocking = !options.non_blocking;
+    found->blocking = !non_blocking;
     return &found->queue;
 }
 
@@ -69,14 +67,9 @@ stream_ops::identity queues::adopt(sycl::queue* handle) {
     const int number = number_of(handle->get_device());
     const std::scoped_lock held(mutex_);
     auto found = std::ranges::find(known_, *handle, &known_queue::queue);
-    if (found == known_.end())
-        found = known_.insert(found, {*handle, handle, ++ids_, number, false});
-    if (found->handle != handle && found->handle != &found->queue)
-        *found = {*handle, handle, ++ids_, number, found->blocking};
-    // An id stands for one handle, so a copy of one of ferry's own queues gets none.
-    return {.handle = {handle, number},
-            .id = found->handle == handle ? found->id : 0,
-            .non_blocking = !found->blocking};
+    if (found == known_.end()) found = known_.insert(found, {*handle, handle, number, false});
+    if (found->handle != &found->queue) found->handle = handle;
+    return {.handle = {handle, number}, .non_blocking = !found->blocking};
 }
 
 std::vector<sycl::queue> queues::before(std::optional<int> default_of) {
@@ -127,7 +120,7 @@ void queues::check_faults() const {
 
 constinit const std::string_view gpu_backend_name = "sycl";
 
-status open_gpu(backend& out) {
+status open_gpu(backend& out, thread_group& /*threads*/) {
     using namespace on_sycl;
     const status opened = attempt("choosing a SYCL device", [&] {
         static queues& all = *new queues(sycl::device(sycl::aspect_selector(

@@ -25,7 +25,7 @@ public:
     }
     [[nodiscard]] int number_of(const sycl::device& device) const;
 
-    sycl::queue* create(const stream_options& options);
+    sycl::queue* create(int device, bool non_blocking);
     void destroy(const sycl::queue* handle);
     /// Remembers a user's queue, so that `wait_for_all` covers it.
     stream_ops::identity adopt(sycl::queue* handle);
@@ -55,7 +55,6 @@ private:
     struct known_queue {
         sycl::queue queue;
         const sycl::queue* handle; ///< The user's, or `&queue`; null once destroyed.
-        std::uint64_t id;
         int device;
         bool blocking;
     };
@@ -73,7 +72,6 @@ private:
 
     std::mutex mutex_;
     std::list<known_queue> known_;
-    std::uint64_t ids_ = 0;
     std::optional<std::pair<sycl::queue, sycl::event>> latest_;
 };
 

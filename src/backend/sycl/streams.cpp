@@ -30,12 +30,13 @@ public:
         return {};
     }
 
-    status quiesce(int /*device*/) noexcept override {
+    status synchronize_device(int /*device*/) noexcept override {
         return attempt("queue::wait", [&] { all_.wait_for_all(); });
     }
 
-    status create_stream(const stream_options& options, void*& out) noexcept override {
-        return attempt("making a queue", [&] { out = all_.create(options); });
+    status create_stream(int device, int /*priority*/, bool non_blocking,
+                         void*& out) noexcept override {
+        return attempt("making a queue", [&] { out = all_.create(device, non_blocking); });
     }
 
     status destroy_stream(stream_handle s) noexcept override {

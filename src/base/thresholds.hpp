@@ -1,0 +1,162 @@
+#pragma once
+
+// Every number that trades speed against memory or one route against another, with its reason.
+// None changes a result. The sizes were measured on the host that docs/performance.md names. The
+// limits on memory are small, or shares of the machine, so that they suit a laptop too.
+
+#include "base/bytes.hpp"
+
+#include <array>
+#include <chrono>
+
+namespace ferry::detail::threshold {
+
+// Copies of pageable memory.
+
+/// Up to here the driver's own staging of a flat upload is as fast, and does not wait.
+inline constexpr std::size_t driver_upload_bytes = MiB;
+/// So it is for short rows of whole 16-byte words up to here, and for long ones up to
+/// `packed_bytes`. With any other rows it is far slower.
+inline constexpr std::size_t driver_rows_upload_bytes = 128 * KiB;
+/// The driver stages rows this long as fast as one core of ferry's can, or faster.
+inline constexpr std::size_t driver_row_bytes = 128;
+/// Up to here a pipeline wins little by overlap, and loses more if its threads have to wake.
+inline constexpr std::size_t packed_bytes = 640 * KiB;
+/// A flat copy repays waking them from here.
+inline constexpr std::size_t waking_upload_bytes = 2 * MiB;
+inline constexpr std::size_t waking_download_bytes = MiB;
+
+// Strided copies that need no staging.
+
+/// Over the bus a copy engine pays for each row and a kernel for each byte; a row costs the engine
+/// as much as this many bytes cost a kernel.
+inline constexpr std::size_t engine_row_bytes = 64;
+/// The engine starts sooner, by the time that a kernel takes for this much.
+inline constexpr std::size_t engine_head_start_bytes = 176 * KiB;
+/// A kernel's narrower word takes as long as one of this size.
+inline constexpr std::size_t min_word_bytes = 4;
+/// On the device, the driver realigns rows of this length that a kernel would copy in such words.
+inline constexpr std::size_t realigned_row_bytes = 256;
+/// On a thinner plane most of a transposing kernel's tile would be empty.
+inline constexpr std::size_t min_transposed_extent = 16;
+
+// Host threads.
+
+/// Past this many the memory and the bus are full.
+inline constexpr int max_copy_threads = 16;
+/// Waking a thread costs about this much, so a helper looks for more work that long first.
+inline constexpr std::chrono::microseconds helper_spin{200};
+/// A stream's own thread ends after so long without work, and starts again with the next.
+inline constexpr std::chrono::milliseconds thread_linger{20};
+/// A thread takes about as long for one row as for this many contiguous bytes.
+inline constexpr std::size_t row_cost_bytes = 128;
+/// The least work that repays one more thread.
+inline constexpr std::size_t bytes_per_thread = 128 * KiB;
+/// Threads share a copy evenly if each takes so many parts, but a smaller part is mostly overhead.
+inline constexpr std::size_t parts_per_thread = 8;
+inline constexpr std::size_t min_part_bytes = 32 * KiB;
+
+// Copies and fills within the host.
+
+/// From here the destination would not stay in the caches, so reading it in first is wasted.
+inline constexpr std::size_t streaming_bytes = 16 * MiB;
+/// memcpy goes around the caches too soon for a copy that fits them, unless it is given so little.
+inline constexpr std::size_t cached_part_bytes = 256 * KiB;
+/// Rows this long can go around the caches. On one core the driver does that best, from the size
+/// at which the core's own cache is too small.
+inline constexpr std::size_t long_row_bytes = 4 * KiB;
+inline constexpr std::size_t uncached_bytes = MiB;
+/// A fill doubles what it has written up to this size, which stays in the first-level cache.
+inline constexpr std::size_t host_fill_stamp_bytes = 8 * KiB;
+
+// The staging pipeline.
+
+/// With so many chunks, filling and draining it is a small part of the copy.
+inline constexpr std::size_t chunks_wanted = 8;
+/// A smaller chunk costs more in overhead on the bus than it wins in overlap.
+inline constexpr std::size_t min_chunk_bytes = 256 * KiB;
+/// The bus is at its limit from here, but only a long copy repays waiting for such a first chunk.
+inline constexpr std::size_t max_chunk_bytes = 4 * MiB;
+inline constexpr std::size_t long_copy_bytes = 256 * MiB;
+/// The chunks of a flat upload can be joined, so they stay small and the bus starts early.
+inline constexpr std::size_t joined_chunk_bytes = 512 * KiB;
+/// And they take turns in so little memory that it stays in the shared cache.
+inline constexpr std::size_t joined_chunks_at_once = 24;
+/// Eight of the largest chunks, which keep the bus and the threads from waiting for each other.
+inline constexpr std::size_t ring_bytes = 32 * MiB;
+/// So that all threads can work on one chunk.
+inline constexpr std::size_t max_staged_part_bytes = 64 * KiB;
+/// With so many helpers, the caller does more good by answering the bus at once than by copying.
+inline constexpr unsigned enough_helpers = 6;
+/// The bus is slow to reach lines in a core's own cache, but demoting them halves that core's
+/// speed. It pays while each thread's share is too small to leave the cache by itself, and for
+/// longer when there are threads to spare: in an upload, then, at any size.
+inline constexpr std::size_t cached_share_bytes = 512 * KiB;
+inline constexpr unsigned spare_threads = 12;
+inline constexpr std::size_t spare_share_bytes = 6 * MiB;
+
+// Batches.
+
+/// Over the bus the copy engines start sooner than a kernel, and then pay for each entry. So they
+/// take a batch with this few short entries, and the long entries of any.
+inline constexpr std::size_t few_entries = 10;
+inline constexpr std::size_t long_entry_bytes = 256 * KiB;
+/// The driver reads so little pageable memory sooner than ferry can pack it.
+inline constexpr std::size_t max_unpacked_entry_bytes = 64 * KiB;
+/// A larger entry is as fast alone: with a plain side, in the kernel, and within the host.
+inline constexpr std::size_t max_plain_entry_bytes = 256 * KiB;
+inline constexpr std::size_t max_kernel_entry_bytes = 2 * MiB;
+inline constexpr std::size_t max_host_entry_bytes = 16 * MiB;
+/// An entry with more rows is faster in the strided kernel, unless each row fills a warp.
+inline constexpr std::size_t max_entry_rows = 128;
+inline constexpr std::size_t warp_row_bytes = 512;
+/// Bounds the pinned memory of a run, and lets packing overlap with the bus.
+inline constexpr std::size_t batch_round_bytes = 4 * MiB;
+/// Up to here one core keeps a batch within the host in its own cache, which threads cannot.
+inline constexpr std::size_t one_thread_batch_bytes = 512 * KiB;
+
+// Memory.
+
+/// Host memory from this size is on huge pages, which then waste at most a third.
+inline constexpr std::size_t huge_allocation_bytes = 4 * MiB;
+/// Only whole mappings can be unmapped, so this is how closely a growable span shrinks. Each
+/// mapping more makes growing slower.
+inline constexpr std::size_t max_mapping_bytes = GiB;
+/// The streams' caches keep this fraction of a device: 2.5 GiB of 80, for eight busy streams.
+inline constexpr std::size_t stream_caches_share = 32;
+/// A block above this fraction of that goes straight to the driver's pool.
+inline constexpr std::size_t largest_cached_share = 4;
+/// No stream can take from another's cache, so each keeps at most this many times what it leaves.
+inline constexpr std::size_t kept_per_byte_left = 4;
+/// A shared cache keeps this fraction of its kind of memory, and at most this much.
+inline constexpr std::size_t shared_cache_share = 16;
+inline constexpr std::size_t shared_cache_bytes = GiB;
+/// A stream's dropped blocks in flight: 5 ms of the fastest bus, enough for the host to run ahead.
+inline constexpr std::size_t max_pending_bytes = 256 * MiB;
+
+/// Scratch buffers come in these sizes, at most so many of each for a device: 193 MiB in all. Four
+/// rings fill the bus. The others let a stream run a few milliseconds behind the host.
+struct scratch_class {
+    std::size_t bytes;
+    std::size_t max_count;
+};
+inline constexpr std::array scratch_classes{
+    scratch_class{16 * KiB, 64}, scratch_class{128 * KiB, 64}, scratch_class{MiB, 24},
+    scratch_class{batch_round_bytes, 8}, scratch_class{ring_bytes, 4}};
+
+/// Making an event costs as much as a small copy, so this many of each kind wait for reuse.
+inline constexpr std::size_t max_idle_events = 1024;
+/// A stream that nobody waits for asks the driver how far it is once in so many events.
+inline constexpr std::size_t events_per_sweep = 64;
+/// The checker keeps so much freed memory, in so many blocks, to recognise stale views by.
+inline constexpr std::size_t quarantine_bytes = GiB;
+inline constexpr std::size_t quarantine_blocks = 4096;
+
+// The openmp back end.
+
+/// Handing a shorter copy to an idle stream's thread would cost over a twentieth of its time.
+inline constexpr std::size_t openmp_inline_bytes = 64 * MiB;
+/// A fill is a repeated copy of this much of the pattern.
+inline constexpr std::size_t openmp_fill_stamp_bytes = MiB;
+
+} // namespace ferry::detail::threshold

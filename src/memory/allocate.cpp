@@ -1,0 +1,214 @@
+#include "memory/allocate.hpp"
+
+#include "memory/index.hpp"
+#include "memory/upstream.hpp"
+#include "runtime/observer.hpp"
+#include "streams/deferred_frees.hpp"
+
+namespace ferry::detail {
+namespace {
+
+// From cached to live.
+
+owned_block hand_out(block_ptr memory, std::size_t bytes, std::size_t alignment) {
+    std::byte* const start = memory->base.address;
+    const call* const now = call::current();
+    memory->generation.store(memory->generation.load(std::memory_order_relaxed) + 1,
+                             std::memory_order_release);
+    memory->describe(start + (-bits_of(start) & (alignment - 1)), bytes,
+                     now != nullptr ? now->site : call_site::unknown());
+    memory->began_uninitialised = memory->exported = false;
+    memory->made_in_capture = 0;
+    memory->ended_by = nullptr;
+    if (!memory->label.empty()) ctx().index->set_label(*memory, {});
+    memory->step(block_state::cached, block_state::live);
+    return owned_block(memory.release());
+}
+
+int device_for(const allocation_params& params, const stream_cache* home) {
+    if (params.where == space::host) return 0;
+    if (home == nullptr) return ctx().memory[resolve_device(params.device)].device;
+    const int device = home->stream().device();
+    if (params.device != current_device && params.device != device) {
+        fail(errc::misuse, "the allocator is for device ", params.device, " but the stream is on ",
+             device, ". Make the stream with {.device = ", params.device, "}.");
+    }
+    return device;
+}
+
+// From pending to cached or freed.
+
+/// Only a host function on its own stream can be using plain memory.
+bool is_out_of_reach(const block& memory) {
+    return memory.where() == space::host &&
+           (!memory.home || ctx().forked || !follows_host_function(memory.home->stream()));
+}
+
+/// For a block whose uses are frozen. It touches no stream, so any thread may get here.
+void recycle(block_ptr memory, stream_id queue, bool may_wait) {
+    if (memory->cacheable && memory->from != origin::pool)
+        return ctx()
+            .memory[memory->device()]
+            .shared(memory->where())
+            .deallocate(std::move(memory), queue);
+    block* last = memory.release();
+    ignore_errors([&] { notify(&observer::freeing, last); });
+    if (last == nullptr) return;
+    const auto free = [last] {
+        const block_ptr owned(last);
+        owned->uses.wait_passively();
+        owned->step(block_state::pending, block_state::cached);
+    };
+    may_wait ? free() : ctx().deferred_frees->add(queue, free);
+}
+
+/// Makes all work on the home stream a use, and gives every use its event.
+void freeze_uses(block& memory) {
+    if (memory.made_in_capture != 0) memory.uses.forget_capture(memory.made_in_capture);
+    if (memory.home && !is_out_of_reach(memory)) {
+        stream_state& home = memory.home->stream();
+        const bool unused = home.capturing() ? memory.made_in_capture != 0 &&
+                                                   home.capture_id() == memory.made_in_capture
+                                             : home.idle();
+        if (!unused) memory.uses.note(home, home.now());
+    }
+    memory.uses.freeze();
+}
+
+/// True for the last of the owner and the graphs.
+bool drop_holder(block& memory) noexcept {
+    if (!memory.used_by_graph()) return true;
+    if (memory.graphs-- != 0) return false;
+    memory.graphs = 0;
+    memory.last_capture = 0;
+    return true;
+}
+
+void retire(block_ptr memory) {
+    if (memory->from == origin::none) return;
+    if (memory->exported) ignore_errors([&] { synchronize_device(memory->device()); });
+    stream_cache* const home = memory->home.get();
+    if (memory->from == origin::pool) {
+        if (!memory->used_by_graph()) return home->deallocate(std::move(memory));
+        home->disown(*memory);
+    }
+    const bool external = memory->from == origin::external;
+    const bool ordered = ignore_errors([&] {
+        if (!external) return freeze_uses(*memory);
+        come_after_uses(*memory, memory->external->stream_ordered() ? &home->stream() : nullptr);
+    });
+    if (!ordered) {
+        ignore_errors([&] { synchronize_device(memory->device()); });
+        memory->uses.forget();
+        memory->cacheable = false;
+    }
+    if (external) return;
+
+    // A pooled span's destructor never waits. That of a span with no stream does.
+    const bool may_wait = home == nullptr || memory->where() == space::host;
+    const stream_id queue = home != nullptr ? home->stream().id() : 0;
+    memory->home.reset();
+    block* const held = memory.release();
+    if (drop_holder(*held)) recycle(block_ptr(held), queue, may_wait);
+}
+
+status add_graph(block& memory, const stream_state& capturing) {
+    capture_ops& captures = *driver().capture;
+    std::uint64_t id = 0;
+    FERRY_TRY(captures.capture_id(capturing.handle(), id));
+    if (memory.last_capture == id + 1) return {};
+    const callback on_destroyed = [](void* argument) noexcept {
+        const host_function_scope scope(0);
+        auto* const kept = static_cast<block*>(argument);
+        if (drop_holder(*kept)) clean_up([kept] { recycle(block_ptr(kept), 0, true); });
+    };
+    // The graph cannot end before its capture, nor the owner during a call on it.
+    FERRY_TRY(captures.on_graph_destroyed(capturing.handle(), on_destroyed, &memory));
+    ++memory.graphs;
+    memory.last_capture = id + 1;
+    return {};
+}
+
+} // namespace
+
+owned_block allocate_block(const allocation_params& params, std::size_t bytes, stream_cache* home) {
+    const space where = params.where;
+    const int device = device_for(params, home);
+    if (bytes == 0) return empty_block(where, device, home);
+    const std::size_t sure = where == space::host ? cache_line_bytes : backend_alignment;
+    const std::size_t room = bytes + (params.alignment > sure ? params.alignment : 0);
+    // The kernel may promise more than there is, and kill the process when it is touched.
+    if (room > size_class::largest && room > largest_allocation(where, device))
+        throw_out_of_memory(where, device, room);
+
+    const bool on_stream = home != nullptr && where != space::host;
+    const bool captured = on_stream && home->stream().capturing();
+    const bool pooled = on_stream && !ctx().exact_allocations;
+    const bool stream_ordered = pooled && where == space::device && !captured && driver().pool;
+    const auto attempt = [&](bool exact) {
+        if (stream_ordered) return home->allocate(room, bytes, exact);
+        if (pooled)
+            return ctx().memory[device].shared(where).allocate(room, home->stream().id(), exact);
+        return upstream_allocate(where, device, room);
+    };
+    owned_block memory =
+        hand_out(allocate_or_reclaim(where, device, room, attempt), bytes, params.alignment);
+    if (stream_ordered) return memory;
+
+    ctx().counters->add_in_use(where, bytes);
+    if (home != nullptr) memory->home = home->shared_from_this();
+    if (captured) check(add_graph(*memory, home->stream()));
+    memory->made_in_capture = memory->last_capture;
+    return memory;
+}
+
+void deallocate_block::operator()(block* memory) const noexcept {
+    if (call::interrupted()) return;
+    memory->step(block_state::live, block_state::pending);
+    if (memory->from != origin::pool && memory->from != origin::external)
+        ctx().counters->add_in_use(memory->where(), -memory->bytes);
+    if (observed()) ignore_errors([&] { notify(&observer::settled, *memory); });
+
+    const auto finish = [memory] { retire(block_ptr(memory)); };
+    // Plain memory needs no driver, unless it holds the last reference to its stream.
+    if (is_out_of_reach(*memory) && !(memory->home && in_host_function()))
+        return void(ignore_errors(finish));
+    clean_up(finish, memory->external || (memory->home && memory->home->stream().is_borrowed()));
+}
+
+owned_block adopt_block(std::unique_ptr<external_owner>& owner, typed_pointer start,
+                        std::size_t bytes, stream_cache* home, stream_state* ready_on) {
+    block_ptr memory = track_external(start, bytes);
+    if (home != nullptr) memory->home = home->shared_from_this();
+    if (ready_on != nullptr) memory->uses.ready_after(*ready_on, ready_on->now());
+    memory->external = std::move(owner);
+    return hand_out(std::move(memory), bytes, 1);
+}
+
+owned_block empty_block(space where, int device, stream_cache* home) {
+    block_ptr memory = make_block(where, device);
+    if (home != nullptr) memory->home = home->shared_from_this();
+    return hand_out(std::move(memory), 0, 1);
+}
+
+void share_with_graph(block& memory, const stream_state& capturing) {
+    if (memory.from == origin::none || memory.from == origin::external) return;
+    (void)add_graph(memory, capturing); // where the platform cannot, its own rule stands
+}
+
+void come_after_uses(block& memory, stream_state* stream) {
+    if (memory.bytes == 0 || is_out_of_reach(memory)) return;
+    std::vector<stream_point> uses = memory.uses.outstanding(use_scope::for_life);
+    if (memory.home)
+        uses.push_back({memory.home->stream().shared_from_this(), memory.home->stream().now()});
+    come_after(uses, stream);
+    notify(&observer::block_awaited, &memory, stream);
+}
+
+void throw_bad_count(const count& n, std::size_t element_size) {
+    if (n.negative) fail(errc::out_of_range, "the count is ", n, ". It cannot be negative.");
+    fail(errc::too_large, n, " elements of ", in_bytes{element_size},
+         " do not fit in the address space. Was the count negative before it became unsigned?");
+}
+
+} // namespace ferry::detail

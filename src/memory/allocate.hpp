@@ -1,0 +1,53 @@
+#pragma once
+
+// The life of a block: which cache or origin it comes from, and where it goes when its owner ends.
+
+#include "memory/device_memory.hpp"
+
+#include <ferry/allocator.hpp>
+
+namespace ferry::detail {
+
+/// Ends an owner's hold on a block. Its memory is not reused under work in flight (rule 5).
+struct deallocate_block {
+    void operator()(block* memory) const noexcept;
+};
+/// A live block.
+using owned_block = std::unique_ptr<block, deallocate_block>;
+
+[[noreturn]] void throw_bad_count(const count& n, std::size_t element_size);
+
+/// The size in bytes of `n` elements; throws if `n` is negative or the size impossible.
+inline std::size_t byte_size(const count& n, std::size_t element_size) {
+    std::size_t bytes = 0;
+    if (__builtin_mul_overflow(n.value, element_size, &bytes) || bytes > max_size_bytes ||
+        n.negative)
+        throw_bad_count(n, element_size);
+    return bytes;
+}
+
+/// With a `home` the block is pooled, and a device block is usable only in that stream's order.
+/// During a capture on `home` it belongs to the graph as well.
+owned_block allocate_block(const allocation_params& params, std::size_t bytes, stream_cache* home);
+
+/// Starts to track memory that is not ferry's own, and is ready after the work on `ready_on` if
+/// there is one. It takes `owner` only if it does not throw.
+owned_block adopt_block(std::unique_ptr<external_owner>& owner, typed_pointer start,
+                        std::size_t bytes, stream_cache* home, stream_state* ready_on);
+
+/// A block with no memory, which remembers an empty span's device, stream and label.
+owned_block empty_block(space where, int device, stream_cache* home);
+
+/// Keeps ferry's own memory from reuse until the graph being captured is gone too.
+void share_with_graph(block& memory, const stream_state& capturing);
+
+/// Orders the stream, or with none the host, after all that may still use the block: rule 5's work.
+void come_after_uses(block& memory, stream_state* stream);
+
+/// Whether the memory is known to hold zeros.
+inline bool is_fresh(const block& memory) noexcept {
+    return memory.generation == 1 &&
+           (memory.from == origin::huge_pages || memory.from == origin::registered_pages);
+}
+
+} // namespace ferry::detail

@@ -1,0 +1,189 @@
+#include "memory/upstream.hpp"
+
+#include "memory/foreign.hpp"
+#include "memory/index.hpp"
+#include "memory/pages.hpp"
+#include "runtime/observer.hpp"
+#include "runtime/settings.hpp"
+#include "streams/device_streams.hpp"
+
+#include <gsl/util>
+
+#include <cstdlib>
+
+namespace ferry::detail {
+namespace {
+
+bool takes_huge_pages(space where, std::size_t bytes) {
+    return where <= space::pinned && bytes >= threshold::huge_allocation_bytes &&
+           !ctx().exact_allocations;
+}
+
+bool counts_against_limit(const block& memory) {
+    return memory.where() == space::device && !memory.is_scratch && memory.from != origin::external;
+}
+
+/// The pool's blocks are counted together, and external ones are not ferry's.
+void count_reserved(const block& memory, std::size_t bytes) {
+    if (memory.from != origin::pool && memory.from != origin::external)
+        ctx().counters->add_reserved(memory.where(), bytes);
+}
+
+/// `allocate(address)` gives the origin of the memory that it got, or none.
+template <class Allocate>
+block_ptr fill_block(block_ptr memory, std::size_t bytes, const Allocate& allocate) {
+    const bool limited = counts_against_limit(*memory);
+    if (limited && !ctx().counters->charge(memory->device(), bytes)) return nullptr;
+    const auto undo = gsl::finally([&, &made = *memory] {
+        if (limited && made.from == origin::none) ctx().counters->refund(made.device(), bytes);
+    });
+    void* address = nullptr;
+    memory->from = allocate(address);
+    if (memory->from == origin::none) return nullptr;
+    memory->base.address = static_cast<std::byte*>(address);
+    memory->reserved = bytes;
+    count_reserved(*memory, bytes);
+    ctx().index->insert(*memory);
+    return memory;
+}
+
+/// Null if the pages cannot be had or locked; the driver's own allocation may still work.
+std::byte* map_registered_pages(int device, std::size_t bytes) {
+    std::byte* const start = map_pages(bytes);
+    const auto lock = [&] {
+        prepare_for_locking(start, bytes);
+        check(driver().memory->register_host({start, space::pinned, device}, bytes));
+    };
+    if (start == nullptr || succeeds(lock)) return start;
+    unmap_pages(start, bytes);
+    return nullptr;
+}
+
+void free_memory(const block& memory) {
+    switch (memory.from) {
+    case origin::none:
+    case origin::external: return;
+    case origin::heap: return std::free(memory.base.address);
+    case origin::registered_pages:
+        check(driver().memory->unregister_host(memory.base));
+        [[fallthrough]];
+    case origin::huge_pages: return unmap_pages(memory.base.address, memory.reserved);
+    case origin::driver: return check(driver().memory->free(memory.base));
+    case origin::pool:
+        if (memory.home || !memory.is(block_state::cached)) synchronize_device(memory.device());
+        return check(driver().pool->free_async(private_stream(memory.device()).handle(),
+                                               memory.base.address));
+    }
+}
+
+void forget_memory(block& memory) noexcept {
+    count_reserved(memory, -memory.reserved);
+    if (counts_against_limit(memory)) ctx().counters->refund(memory.device(), memory.reserved);
+}
+
+} // namespace
+
+void memory_counters::add_reserved(space where, std::size_t bytes) noexcept {
+    const auto now = static_cast<std::ptrdiff_t>(of(where).reserved += bytes);
+    std::size_t peak = of(where).peak;
+    while (std::cmp_less(peak, now) &&
+           !of(where).peak.compare_exchange_weak(peak, static_cast<std::size_t>(now))) {
+    }
+}
+
+bool memory_counters::charge(int device, std::size_t bytes) noexcept {
+    if ((of(device).charged += bytes) <= ctx().settings->memory_limit) return true;
+    refund(device, bytes);
+    return false;
+}
+
+void memory_counters::refresh_pool(int device) {
+    std::size_t now = 0;
+    if (driver().pool) check(driver().pool->pool_reserved(device, now));
+    add_reserved(space::device, now - of(device).pool_reserved.exchange(now));
+}
+
+void upstream_free::operator()(block* memory) const noexcept {
+    Expects(!memory->is(block_state::live) && !memory->is(block_state::freed));
+    if (memory->from != origin::none) {
+        const std::array<footprint, 1> pages{range_at(memory->base.address, memory->reserved)};
+        const bool unlocks = memory->external && memory->external->locks_pages();
+        const host_range_locks::guard against_copies({pages.data(), unlocks ? 1U : 0U}, true);
+        ctx().index->erase(*memory); // first, since the address may be handed out again at once
+        const blocking_scope blocked;
+        if (memory->external) ignore_errors([&] { memory->external->deallocate(*memory); });
+        retry_once([&] { free_memory(*memory); });
+        forget_memory(*memory);
+    }
+    memory->state = block_state::freed;
+    memory->external.reset();
+    memory->uses.forget();
+    memory->home.reset();
+    const block_ref last = std::move(memory->self);
+}
+
+block_ptr make_block(space where, int device) {
+    const block_ref made = std::make_shared<block>();
+    made->base = {nullptr, where, device};
+    made->self = made;
+    return block_ptr(made.get());
+}
+
+std::size_t upstream_size(space where, std::size_t bytes) {
+    return takes_huge_pages(where, bytes) ? round_up(bytes, huge_page_bytes) : bytes;
+}
+
+block_ptr upstream_allocate(space where, int device, std::size_t bytes, bool is_scratch) {
+    block_ptr memory = make_block(where, device);
+    memory->is_scratch = is_scratch;
+    const bool huge = takes_huge_pages(where, bytes);
+    bytes = upstream_size(where, bytes);
+    return fill_block(std::move(memory), bytes, [&](void*& address) {
+        if (huge)
+            address = where == space::host ? map_pages(bytes) : map_registered_pages(device, bytes);
+        if (address != nullptr)
+            return where == space::host ? origin::huge_pages : origin::registered_pages;
+        if (where == space::host)
+            return posix_memalign(&address, cache_line_bytes, bytes) == 0 ? origin::heap
+                                                                          : origin::none;
+        return granted(driver().memory->allocate(where, device, bytes, address)) ? origin::driver
+                                                                                 : origin::none;
+    });
+}
+
+block_ptr upstream_allocate_async(stream_state& stream, std::size_t bytes) {
+    block_ptr memory =
+        fill_block(make_block(space::device, stream.device()), bytes, [&](void*& address) {
+            return granted(driver().pool->allocate_async(stream.handle(), bytes, address))
+                       ? origin::pool
+                       : origin::none;
+        });
+    // The counter catches up in `stats`, and a failure now would free memory that is not there yet.
+    succeeds([&] { ctx().counters->refresh_pool(stream.device()); });
+    return memory;
+}
+
+bool upstream_free_async(block_ptr& memory, stream_state& stream) {
+    Expects(memory->from == origin::pool);
+    if (stream.capturing()) return false; // the free would become part of the graph
+    for (const stream_point& use : memory->uses.outstanding(use_scope::for_life)) {
+        if (!stream.order_after_passively(*use.stream, use.at)) return false;
+    }
+    ctx().index->erase(*memory);
+    check(driver().pool->free_async(stream.handle(), memory->base.address));
+    forget_memory(*memory);
+    memory->from = origin::none;
+    memory.reset();
+    return true;
+}
+
+block_ptr track_external(typed_pointer start, std::size_t bytes) {
+    block_ptr memory = make_block(start.where, start.device);
+    memory->from = origin::external;
+    memory->base = start;
+    memory->reserved = bytes;
+    ctx().index->insert(*memory);
+    return memory;
+}
+
+} // namespace ferry::detail

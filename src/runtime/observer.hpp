@@ -1,0 +1,92 @@
+#pragma once
+
+#include "base/shape.hpp"
+#include "runtime/context.hpp"
+
+#include <string>
+
+namespace ferry::detail {
+
+struct block;
+struct copy_task;
+struct operand;
+class stream_state;
+class submission;
+
+/// What a submission did, in the profile's words.
+struct work_summary {
+    std::string_view kind;
+    std::string_view route;
+    std::size_t bytes;
+};
+
+// NOLINTBEGIN(misc-unused-parameters)
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
+/// All that the layers know of the diagnostics. The calls tell what the six rules promise, not what
+/// the driver happened to do, so a verdict does not depend on timing. Where a stream may be null,
+/// null is the host. An observer that throws refuses the user's call.
+class observer {
+public:
+    observer() = default;
+    observer(const observer&) = delete;
+    observer& operator=(const observer&) = delete;
+    virtual ~observer() = default;
+
+    virtual void call_began() {}
+    virtual void call_ended() {}
+    /// The host starts, or stops, waiting for the device.
+    virtual void blocking(bool starts) {}
+    virtual void error_ignored(std::string_view message) {}
+
+    virtual void allocated(const block& memory) {}
+    virtual void left_uninitialised(block& memory, stream_state* stream) {}
+    /// No earlier use of the block matters any more.
+    virtual void settled(const block& memory) {}
+    /// The block is about to be freed. The observer may take it, and leave null.
+    virtual void freeing(block*& memory) {}
+    /// Such blocks must go now.
+    virtual void trimming() {}
+
+    /// The stream now comes after every use of the block, which is null for foreign memory.
+    virtual void block_awaited(const block* memory, const stream_state* by) {}
+    virtual void stream_awaited(const stream_state& stream) {}
+    virtual void stream_destroyed(const stream_state& stream) {}
+    virtual void event_recorded(const void* event, const stream_state& stream) {}
+    virtual void event_awaited(const void* event, const stream_state* by) {}
+    virtual void event_destroyed(const void* event) {}
+
+    // Between these two a submission queues its work. None of the rest is called in a capture.
+    virtual void work_began(submission& work) {}
+    virtual void work_queued(submission& work, const work_summary& summary) {}
+    virtual void copying(const copy_task& task, const stream_state* stream) {}
+    virtual void copied(const copy_task& task, stream_state* stream) {}
+    virtual void filling(const operand& target, const shape& rows, const stream_state* stream) {}
+    virtual void declaring(const operand& used, const shape& rows, bool writes,
+                           stream_state& stream) {}
+
+    /// The last chance to use the driver.
+    virtual void exiting() {}
+    /// What to print once static objects are gone.
+    virtual std::string final_report() { return {}; }
+};
+
+#pragma GCC diagnostic pop
+// NOLINTEND(misc-unused-parameters)
+
+inline bool observed() { return !ctx().observers.empty(); }
+
+template <class Method, class... Arguments> void notify(Method method, Arguments&&... arguments) {
+    for (const auto& one : ctx().observers) ((*one).*method)(arguments...);
+}
+
+/// Marks a scope in which the host waits for the device.
+struct blocking_scope {
+    blocking_scope() { notify(&observer::blocking, true); }
+    blocking_scope(const blocking_scope&) = delete;
+    blocking_scope& operator=(const blocking_scope&) = delete;
+    ~blocking_scope() { notify(&observer::blocking, false); }
+};
+
+} // namespace ferry::detail

@@ -1,0 +1,131 @@
+#pragma once
+
+#include "base/thresholds.hpp"
+#include "streams/event.hpp"
+
+#include <gsl/span>
+
+#include <optional>
+
+namespace ferry::detail {
+
+/// A position in one stream's order. Later work has a higher or equal number; 0 is long past.
+using sequence_number = std::uint64_t;
+/// Never reused. 0 is no stream.
+using stream_id = std::uint64_t;
+
+/// A stream, and what is known of its progress.
+///
+/// A sequence number costs nothing until somebody must wait for it. It is then covered by the first
+/// event recorded after it was taken, or by a new one.
+///
+/// Isolation: a call may use any member only if it names this stream, or its operands were made,
+/// queued or declared on it. Every other call keeps to `known_done`, `query` and the passive ones,
+/// which never touch the handle.
+class stream_state : public std::enable_shared_from_this<stream_state> {
+public:
+    enum class origin : std::uint8_t {
+        owned,    ///< Destroyed with this object.
+        borrowed, ///< The user's, valid until `close` and while spans made on it live.
+        raw,      ///< The user's, valid during one call.
+        standard, ///< The default stream.
+    };
+
+    stream_state(stream_handle handle, origin from, bool non_blocking);
+    stream_state(const stream_state&) = delete;
+    stream_state& operator=(const stream_state&) = delete;
+    ~stream_state();
+
+    [[nodiscard]] stream_id id() const noexcept { return id_; }
+    [[nodiscard]] stream_handle handle() const noexcept { return handle_; }
+    [[nodiscard]] int device() const noexcept { return handle_.device; }
+    [[nodiscard]] bool is_raw() const noexcept { return origin_ == origin::raw; }
+    [[nodiscard]] bool is_borrowed() const noexcept { return origin_ == origin::borrowed; }
+    [[nodiscard]] bool is_default() const noexcept { return handle_.native == nullptr; }
+    [[nodiscard]] bool non_blocking() const noexcept { return non_blocking_; }
+    /// Whether its next work also waits for the default stream.
+    [[nodiscard]] bool follows_default() const noexcept { return !non_blocking_ && !is_default(); }
+    [[nodiscard]] bool capturing() const {
+        bool result = false;
+        if (capture_ops* const capture = driver().capture.get())
+            check(capture->is_capturing(handle_, result));
+        return result;
+    }
+    /// Never 0. Only during a capture.
+    [[nodiscard]] std::uint64_t capture_id() const;
+
+    /// Covers the work queued so far. Not for a raw stream, which cannot be asked later.
+    [[nodiscard]] sequence_number now() const noexcept { return issued_.load() + 1; }
+    /// Covers the work that the user has queued: after `close`, the work up to then.
+    [[nodiscard]] sequence_number latest() const;
+    /// Records an event, so that a wait for the result includes no later work. Not in a capture.
+    sequence_number mark();
+    /// False if no event can cover the number, because the stream has begun to capture since.
+    bool ensure_event(sequence_number n) { return event_for(n, true).has_value(); }
+
+    /// Asks nothing of the driver, so it may lag.
+    [[nodiscard]] bool known_done(sequence_number n) const noexcept {
+        return n <= completed_.load();
+    }
+    /// False also while no event covers the number.
+    [[nodiscard]] bool query(sequence_number n);
+    // These block, and wait for the whole device if no event covers the number.
+    void wait_passively(sequence_number n);
+    void wait(sequence_number n) {
+        ensure_event(n);
+        wait_passively(n);
+    }
+
+    /// Orders this stream after another's work. A capture cannot record that, so there it blocks.
+    void order_after(stream_state& other, sequence_number n);
+    void order_after(const native_event& uncaptured);
+    /// The same without touching `other`. False if no event covers the number.
+    [[nodiscard]] bool order_after_passively(stream_state& other, sequence_number n);
+
+    // Not during a capture.
+    // An empty stream is idle even while the default stream is busy, unless `and_default`.
+    void synchronize(bool and_default = false);
+    [[nodiscard]] bool idle(bool and_default = false);
+
+    /// The user has let go of the stream. Nothing will need its handle to wait for earlier work.
+    void close() noexcept;
+    [[nodiscard]] bool closed() const noexcept { return last_.load() != 0; }
+
+private:
+    struct marker {
+        sequence_number covers;
+        event_ptr event; ///< Null if that is done.
+    };
+
+    std::optional<marker> event_for(sequence_number n, bool may_record);
+    const marker& record();
+    void complete(sequence_number n);
+    void retire_through(sequence_number n);
+
+    const stream_handle handle_;
+    const origin origin_;
+    const bool non_blocking_;
+    const stream_id id_;
+
+    // completed_ <= issued_, and the markers cover rising numbers between the two.
+    std::atomic<sequence_number> issued_ = 0;
+    std::atomic<sequence_number> completed_ = 0;
+    std::atomic<sequence_number> last_ = 0; ///< Set by `close`.
+
+    mutable std::mutex mutex_;
+    std::vector<marker> markers_;
+    std::size_t next_sweep_ = threshold::events_per_sweep;
+};
+
+struct stream_point {
+    std::shared_ptr<stream_state> stream;
+    sequence_number at = 0;
+};
+
+/// Orders the stream after the points. With no stream the host waits for them.
+void come_after(gsl::span<const stream_point> points, stream_state* stream);
+
+/// Waits for all work on the device, without disturbing a capture.
+void synchronize_device(int device);
+
+} // namespace ferry::detail

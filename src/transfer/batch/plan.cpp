@@ -1,0 +1,156 @@
+#include "transfer/batch/plan.hpp"
+
+#include "backend/walk.hpp"
+
+#include <gsl/narrow>
+
+namespace ferry::detail {
+namespace {
+
+using namespace threshold;
+using enum batch_plan::entry_route;
+
+/// Over the bus, a few entries go to the driver's copy engines and many to a kernel.
+batch_plan::entry_route route_for(const batch_entry& e, const shape& rows, bool few,
+                                  const batch_plan::inputs& run) {
+    const auto elsewhere = [&](const operand_info& o) {
+        return o.on_device() && o.at.device != run.device;
+    };
+    const auto on_host = [](const operand_info& o) {
+        return o.plain() || o.at.where == space::pinned;
+    };
+    const std::size_t bytes = rows.bytes();
+    const bool plain = e.dst.plain() || e.src.plain();
+    if ((plain || run.may_wait) && on_host(e.dst) && on_host(e.src))
+        return bytes <= max_host_entry_bytes ? host : alone;
+    if (elsewhere(e.dst) || elsewhere(e.src) || (plain && bytes > max_plain_entry_bytes) ||
+        (rows.rows() > max_entry_rows && rows.width < warp_row_bytes))
+        return alone;
+    const bool managed = e.dst.at.where == space::managed || e.src.at.where == space::managed;
+    const bool over_bus = (on_host(e.dst) || on_host(e.src)) && !managed;
+    if (run.may_list && over_bus && rows.flat() && bytes <= GiB) {
+        if (few && e.src.pageable() && !run.locked)
+            return bytes <= max_unpacked_entry_bytes ? list_unpacked : alone;
+        if (few || bytes >= long_entry_bytes) return list;
+    }
+    return bytes <= max_kernel_entry_bytes ? kernel : alone;
+}
+
+} // namespace
+
+batch_plan::batch_plan(const batch_entries& entries, const inputs& run) {
+    const auto is_short = [](const batch_entry& e) { return e.width < long_entry_bytes; };
+    const bool few = std::cmp_less_equal(std::ranges::count_if(entries, is_short), few_entries);
+    pieces.reserve(entries.size());
+    for (const batch_entry& entry : entries) {
+        if (entry.width == 0) continue;
+        const shape rows = entry.rows();
+        const entry_route by = route_for(entry, rows, few, run);
+        if (by == entry_route::alone) {
+            alone.push_back(&entry);
+            continue;
+        }
+        bytes_together += rows.bytes();
+        if (by == host) {
+            const tiling tiles(rows, min_part_bytes);
+            for (std::size_t i = 0; i < tiles.size(); ++i) {
+                const tiling::tile t = tiles[i];
+                within_host.push_back({entry.dst.at.address + t.dst_offset,
+                                       entry.src.at.address + t.src_offset, t.rows});
+            }
+            host_bytes += rows.bytes();
+            continue;
+        }
+        reads_plain = reads_plain || entry.src.plain();
+        if (entry.src.plain() && !entry.src.pageable()) packs_reachable_memory = true;
+        for_each_offset(rows.axes(),
+                        [&](std::size_t to, std::size_t from) { add_row(entry, to, from, by); });
+    }
+}
+
+void batch_plan::add_row(const batch_entry& entry, std::size_t to, std::size_t from,
+                         entry_route by) {
+    if (rounds.empty() ||
+        rounds.back().scratch_bytes + max_plain_entry_bytes + widest_word > batch_round_bytes)
+        rounds.emplace_back().first_piece = pieces.size();
+    round& current = rounds.back();
+    std::byte* const dst = entry.dst.at.address + to;
+    std::byte* const src = entry.src.at.address + from;
+    const std::size_t bytes = entry.width;
+    piece whole{bits_of(dst),
+                bits_of(src),
+                gsl::narrow<std::uint32_t>(bytes),
+                entry.dst.plain(),
+                entry.src.plain() && by != list_unpacked,
+                by == list_unpacked};
+    if (whole.dst_in_scratch || whole.src_in_scratch) {
+        // Aligned like the other side, so that the kernel can move whole words.
+        const std::uintptr_t other = whole.dst_in_scratch ? whole.src : whole.dst;
+        const std::size_t offset =
+            current.scratch_bytes + (other - current.scratch_bytes) % widest_word;
+        current.scratch_bytes = offset + bytes;
+        (whole.dst_in_scratch ? whole.dst : whole.src) = offset;
+        (whole.dst_in_scratch ? current.unpacks : current.packs)
+            .push_back({whole.dst_in_scratch ? dst : src, offset, bytes});
+    }
+    if (by != kernel) return current.listed.push_back(whole);
+    for (std::size_t done = 0; done < bytes; done += max_piece_bytes) {
+        piece& part = pieces.emplace_back(whole);
+        part.dst += done;
+        part.src += done;
+        part.bytes = gsl::narrow_cast<std::uint32_t>(std::min(max_piece_bytes, bytes - done));
+        ++current.pieces;
+    }
+}
+
+void check_entries_apart(const batch_entries& entries) {
+    struct side {
+        byte_range range;
+        std::uint32_t entry;
+        bool writes;
+    };
+    std::vector<side> all;
+    all.reserve(entries.size());
+    byte_range written{UINTPTR_MAX, 0}; // bounds them all
+    for (const bool writes : {true, false}) {
+        for (std::uint32_t i = 0; const batch_entry& entry : entries) {
+            const byte_range range =
+                entry.width == 0 ? byte_range{} : (writes ? entry.dst : entry.src).range();
+            if (writes && !range.empty())
+                written = {std::min(written.begin, range.begin), std::max(written.end, range.end)};
+            if (range.intersects(written)) all.push_back({range, i, writes});
+            ++i;
+        }
+    }
+    std::ranges::sort(all, {}, [](const side& s) { return s.range.begin; });
+
+    const auto memory_of = [&](const side& s) {
+        const batch_entry& entry = entries[s.entry];
+        return s.writes ? std::pair(entry.dst, entry.rows())
+                        : std::pair(entry.src, reversed(entry.rows()));
+    };
+    // A sweep by address. Only entries whose bounds meet get the exact test.
+    const auto test_against = [&](std::vector<side>& open, const side& next) {
+        std::erase_if(open, [&](const side& s) { return s.range.end <= next.range.begin; });
+        for (const side& earlier : open) {
+            const auto [a, a_rows] = memory_of(earlier);
+            const auto [b, b_rows] = memory_of(next);
+            if (!overlaps(a.at.address, a_rows, b.at.address, b_rows)) continue;
+            const auto [writer, other] =
+                earlier.writes ? std::pair(earlier, next) : std::pair(next, earlier);
+            fail(errc::overlap, "entry ", writer.entry, " (", entries[writer.entry].site,
+                 ") writes memory of ", a.name("a span"), " that entry ", other.entry, " (",
+                 entries[other.entry].site, ") ", other.writes ? "writes" : "reads",
+                 ". A batch's entries are unordered: put them in two batches.");
+        }
+    };
+    std::vector<side> writing;
+    std::vector<side> reading;
+    for (const side& next : all) {
+        test_against(writing, next);
+        if (next.writes) test_against(reading, next);
+        (next.writes ? writing : reading).push_back(next);
+    }
+}
+
+} // namespace ferry::detail

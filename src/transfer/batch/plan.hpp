@@ -1,0 +1,83 @@
+#pragma once
+
+#include "transfer/copy/copy.hpp"
+
+#include <deque>
+#include <vector>
+
+namespace ferry::detail {
+
+/// A copy in a third of the memory, which is most of the cost of building a batch.
+struct batch_entry {
+    operand_info dst;
+    operand_info src;
+    std::size_t width;
+    std::unique_ptr<shape> strided; ///< Null if it is flat.
+    std::size_t element_size;
+    copy_kind kind;
+    call_site site;
+
+    [[nodiscard]] shape rows() const noexcept { return strided ? *strided : shape(width); }
+    [[nodiscard]] copy_task task() const { return {kind, {dst}, {src}, rows(), element_size}; }
+};
+
+using batch_entries = std::deque<batch_entry>;
+
+/// A batch sorted into what goes together and what goes alone. Pure.
+struct batch_plan {
+    /// What the stream of a run allows.
+    struct inputs {
+        int device = 0;
+        bool may_list = false; ///< It can take a list of copies for the copy engines.
+        bool may_wait = false; ///< It is idle, so the host can copy within pinned memory.
+        bool locked = false;   ///< Some pages of the pageable operands are locked by now.
+
+        friend auto operator<=>(const inputs&, const inputs&) = default;
+    };
+
+    enum class entry_route : std::uint8_t { alone, host, list, list_unpacked, kernel };
+
+    /// A row that the host copies between plain memory and a round's scratch buffer.
+    struct packed_row {
+        std::byte* plain;
+        std::size_t offset;
+        std::size_t bytes;
+    };
+
+    /// Rows that the host copies during the call.
+    struct host_tile {
+        std::byte* dst;
+        const std::byte* src;
+        shape rows;
+    };
+
+    /// Pieces that share one launch and one scratch buffer.
+    struct round {
+        std::size_t first_piece = 0;
+        std::size_t pieces = 0;
+        std::size_t scratch_bytes = 0;
+        std::vector<piece> listed; ///< For the copy engines.
+        std::vector<packed_row> packs;
+        std::vector<packed_row> unpacks;
+    };
+
+    batch_plan(const batch_entries& entries, const inputs& run);
+
+    std::vector<piece> pieces; ///< For the kernel.
+    std::vector<round> rounds;
+    std::vector<host_tile> within_host;
+    std::size_t host_bytes = 0;
+    std::vector<const batch_entry*> alone;
+    std::size_t bytes_together = 0;
+    bool reads_plain = false; ///< In a round.
+    /// Whether a plain source is memory that queued work could still be writing.
+    bool packs_reachable_memory = false;
+
+private:
+    void add_row(const batch_entry& entry, std::size_t to, std::size_t from, entry_route by);
+};
+
+/// Throws `overlap` if an entry writes what another touches.
+void check_entries_apart(const batch_entries& entries);
+
+} // namespace ferry::detail
