@@ -8,11 +8,12 @@ add_library(ferry_core
   api/stream.cpp
   api/system.cpp
   api/transfers.cpp
+  backend/backend.cpp
   backend/cpu/cpu.cpp
   backend/cpu/thread_streams.cpp
+  base/call.cpp
   base/host.cpp
   base/overlap.cpp
-  base/rows.cpp
   base/shape.cpp
   base/text.cpp
   base/thread_group.cpp
@@ -32,13 +33,11 @@ add_library(ferry_core
   memory/pages.cpp
   memory/upstream.cpp
   memory/uses.cpp
-  runtime/call.cpp
   runtime/copy_pool.cpp
   runtime/platform.cpp
   runtime/settings.cpp
   streams/deferred_frees.cpp
   streams/device_streams.cpp
-  streams/event.cpp
   streams/host_functions.cpp
   streams/stream_state.cpp
   transfer/batch/batch.cpp
@@ -70,7 +69,6 @@ target_compile_options(ferry_core PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-semanti
 set(cuda_and_hip
   backend/cuda/copies.cpp
   backend/cuda/devices.cpp
-  backend/cuda/launch.cpp
   backend/cuda/memory.cpp
   backend/cuda/streams.cpp
   backend/cuda/kernels.cu)
@@ -93,7 +91,7 @@ elseif(FERRY_BACKEND STREQUAL "hip")
   target_compile_definitions(ferry_core PUBLIC FERRY_BACKEND_HIP)
   target_link_libraries(ferry_core PRIVATE hip::host)
 elseif(FERRY_BACKEND STREQUAL "sycl")
-  set(sycl backend/sycl/copies.cpp backend/sycl/memory.cpp backend/sycl/queues.cpp backend/sycl/streams.cpp)
+  set(sycl backend/sycl/operations.cpp backend/sycl/queues.cpp)
   target_sources(ferry_core PRIVATE ${sycl})
   set_source_files_properties(${sycl} PROPERTIES COMPILE_OPTIONS -fsycl)
   target_compile_definitions(ferry_core PUBLIC FERRY_BACKEND_SYCL)
@@ -102,5 +100,5 @@ elseif(FERRY_BACKEND STREQUAL "openmp")
   target_sources(ferry_core PRIVATE backend/openmp/openmp.cpp)
   target_link_libraries(ferry_core PRIVATE OpenMP::OpenMP_CXX)
 else()
-  target_sources(ferry_core PRIVATE backend/no_gpu.cpp)
+  target_compile_definitions(ferry_core PRIVATE FERRY_BACKEND_CPU)
 endif()

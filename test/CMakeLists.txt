@@ -1,13 +1,14 @@
 set(suites
-  owners copy ordering streams pools allocators aliases grids batch process diagnostics model faults soak)
+  owners copy ordering streams pools allocators aliases grids batch process diagnostics model faults soak
+  isolation options)
 list(TRANSFORM suites REPLACE ".+" "suite/\\0_test.cpp" OUTPUT_VARIABLE sources)
 list(APPEND suites planning routes)
 
 ferry_program(ferry-tests ${sources}
   inside/planning_test.cpp inside/routes_test.cpp
-  support/faults.cpp support/kernels.cu support/main.cpp)
+  support/faults.cpp support/kernels.cu support/macros_first.cpp support/main.cpp)
 target_include_directories(ferry-tests PRIVATE . "${PROJECT_SOURCE_DIR}/src")
-target_link_libraries(ferry-tests PRIVATE doctest::doctest Microsoft.GSL::GSL)
+target_link_libraries(ferry-tests PRIVATE doctest::doctest Microsoft.GSL::GSL ${CMAKE_DL_LIBS})
 
 if(dlpack_FOUND)
   list(APPEND suites dlpack)
@@ -17,11 +18,25 @@ else()
   ferry_skipped_test(dlpack "it needs DLPack's header")
 endif()
 
+# A plugin with a ferry of its own, which shares no symbol with the program that loads it.
+set(has_plugin 0)
+if(FERRY_BACKEND MATCHES "cuda|cpu" AND NOT BUILD_SHARED_LIBS)
+  set(has_plugin 1)
+  add_library(ferry-test-plugin MODULE support/plugin.cpp)
+  target_link_libraries(ferry-test-plugin PRIVATE ferry::core)
+  target_link_options(ferry-test-plugin PRIVATE LINKER:--exclude-libs,ALL)
+  set_target_properties(ferry-test-plugin PROPERTIES CXX_VISIBILITY_PRESET hidden
+    CXX_SCAN_FOR_MODULES OFF LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+  ferry_portable(ferry-test-plugin)
+  add_dependencies(ferry-tests ferry-test-plugin)
+endif()
+
 string(FIND "${CMAKE_CXX_FLAGS}" "-fsanitize=" any_sanitizer)
 string(FIND "${CMAKE_CXX_FLAGS}" "-fsanitize=address" address_sanitizer)
 target_compile_definitions(ferry-tests PRIVATE
   DOCTEST_CONFIG_SUPER_FAST_ASSERTS
   FERRY_BUILT_BACKEND="${FERRY_BACKEND}"
+  FERRY_HAS_PLUGIN=${has_plugin}
   FERRY_CHECKED_BUILD=$<CONFIG:Debug>
   FERRY_SANITIZED=$<NOT:$<EQUAL:${any_sanitizer},-1>>
   FERRY_ADDRESS_SANITIZED=$<NOT:$<EQUAL:${address_sanitizer},-1>>)
@@ -30,7 +45,7 @@ target_compile_options(ferry-tests PRIVATE $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CON
 
 if(FERRY_BACKEND STREQUAL "cuda")
   target_sources(ferry-tests PRIVATE
-    cuda/capture_test.cpp cuda/mdspan_test.cpp cuda/runtime_test.cpp)
+    cuda/capture_test.cpp cuda/contexts_test.cpp cuda/mdspan_test.cpp cuda/runtime_test.cpp)
   target_link_libraries(ferry-tests PRIVATE CUDA::cudart_static)
   set(only_cuda cuda capture)
 endif()

@@ -63,6 +63,9 @@ struct fill_fn {
     }
 };
 
+void prefetch(const region& range, space to, stream_ref s, call_site site);
+void advise(const region& range, advice hint, call_site site);
+
 } // namespace ferry::inline FERRY_ABI::detail
 
 FERRY_EXPORT namespace ferry::inline FERRY_ABI {
@@ -75,5 +78,17 @@ inline constexpr detail::copy_fn copy{};
 
 /// `fill(dst, value [, stream])` writes the exact bits of `value`. It waits as `copy` does.
 inline constexpr detail::fill_fn fill{};
+
+/// Moves pages to `space::host`, or to the stream's device for `space::device`, ahead of their use.
+/// It waits as `copy` does.
+template <managed_memory Range>
+void prefetch(Range&& range, space to, stream_ref s = {}, call_site site = {}) {
+    detail::prefetch(detail::region_of(range), to, s, site);
+}
+
+/// Never waits.
+template <managed_memory Range> void advise(Range&& range, advice hint, call_site site = {}) {
+    detail::advise(detail::region_of(range), hint, site);
+}
 
 } // namespace ferry::inline FERRY_ABI

@@ -9,12 +9,8 @@
 #include <ferry/error.hpp>
 #include <ferry/foreign.hpp>
 #include <ferry/grid.hpp>
-#include <ferry/growable_allocator.hpp>
-#include <ferry/managed.hpp>
 #include <ferry/mirror.hpp>
-#include <ferry/options.hpp>
 #include <ferry/owning_span.hpp>
-#include <ferry/pin.hpp>
 #include <ferry/stream.hpp>
 #include <ferry/system.hpp>
 #include <ferry/view.hpp>

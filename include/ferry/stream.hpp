@@ -1,7 +1,7 @@
 #pragma once
 
 #include <ferry/detail/checks.hpp>
-#include <ferry/detail/space_traits.hpp>
+#include <ferry/traits.hpp>
 
 FERRY_EXPORT namespace ferry::inline FERRY_ABI {
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <ferry/detail/region.hpp>
-#include <ferry/element.hpp>
 
 FERRY_EXPORT namespace ferry::inline FERRY_ABI {
 

@@ -1,14 +1,10 @@
 // The allocators: ferry's own, and users' as owners see them.
 
-#include "api/allocators.hpp"
-
 #include "api/entry.hpp"
 #include "memory/growable.hpp"
 #include "memory/index.hpp"
 #include "streams/deferred_frees.hpp"
 #include "transfer/operand.hpp"
-
-#include <ferry/growable_allocator.hpp>
 
 namespace ferry::detail {
 namespace {

@@ -2,10 +2,11 @@
 
 // How a public call begins, and how it finds its stream.
 
-#include "memory/cache/stream_cache.hpp"
-#include "runtime/observer.hpp"
+#include "memory/allocate.hpp"
 #include "streams/device_streams.hpp"
 #include "streams/host_functions.hpp"
+
+#include <ferry/detail/erased_allocator.hpp>
 
 namespace ferry::detail {
 
@@ -40,6 +41,9 @@ public:
 private:
     call call_;
 };
+
+/// An uninitialised block of `n` elements from a user's allocator.
+owned_block allocate_from_user(const allocation_spec& spec, std::size_t n, stream_cache* home);
 
 /// What a `ferry::stream` points to.
 struct stream_link {

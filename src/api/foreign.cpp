@@ -7,7 +7,6 @@
 #include "transfer/operand.hpp"
 
 #include <ferry/foreign.hpp>
-#include <ferry/pin.hpp>
 #include <gsl/util>
 
 namespace ferry::detail {
@@ -16,7 +15,7 @@ namespace {
 class page_lock final : public external_owner {
 public:
     static void unlock(typed_pointer start) noexcept {
-        retry_once([&] { check(driver().memory->unregister_host(start)); });
+        retry_once([&] { driver().memory->unregister_host(start); });
     }
     [[nodiscard]] bool locks_pages() const noexcept override { return true; }
     void deallocate(const block& memory) override { unlock(memory.base); }
@@ -77,7 +76,7 @@ storage lock_pages(const region& range, call_site site) {
     }
     const typed_pointer start{found.at.address, space::pinned, device};
     std::unique_ptr<external_owner> owner = std::make_unique<page_lock>();
-    check(driver().memory->register_host(start, bytes));
+    driver().memory->register_host(start, bytes);
     const auto undo = gsl::finally([&] {
         if (owner) page_lock::unlock(start);
     });

@@ -2,11 +2,9 @@
 
 #include <ferry/detail/storage.hpp>
 
-#include "api/allocators.hpp"
 #include "api/entry.hpp"
 #include "memory/index.hpp"
-#include "transfer/copy/copy.hpp"
-#include "transfer/fill.hpp"
+#include "transfer/transfer.hpp"
 
 namespace ferry::detail {
 namespace {
@@ -14,6 +12,11 @@ namespace {
 const char* maker_of(space where) noexcept {
     constexpr std::array names{"host_span", "pinned_span", "device_span", "managed_span"};
     return names[static_cast<std::size_t>(where)];
+}
+
+owned_block allocate_elements(const allocation_spec& spec, std::size_t n, stream_cache* home) {
+    if (spec.erase != nullptr) return allocate_from_user(spec, n, home);
+    return allocate_block(spec.params, n * spec.params.element_size, home);
 }
 
 /// Elements [first, last) of a block.

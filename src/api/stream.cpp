@@ -9,7 +9,7 @@ const stream no_stream = access::wrap(nullptr);
 
 struct event_link {
     explicit event_link(const stream_state& s)
-        : native(s.device(), true), captured(s.capturing()),
+        : native(s.handle(), true), captured(s.capturing()),
           after(ctx().host_functions->before(s)) {}
 
     native_event native;
@@ -154,7 +154,6 @@ event stream::record(call_site site) const {
     stream_state& state = *state_of(*this);
     event result;
     result.link_ = new event_link(state);
-    result.link_->native.record(state.handle());
     notify(&observer::event_recorded, result.link_, state);
     return result;
 }
@@ -164,7 +163,7 @@ void stream::wait(const event& point, call_site site) const {
     stream_state& state = *state_of(*this);
     if (point.link_ == nullptr) return;
     if (point.link_->captured) {
-        check(driver().streams->wait_event(state.handle(), point.link_->native.handle()));
+        driver().streams->wait_event(state.handle(), point.link_->native.handle());
     } else {
         state.order_after(point.link_->native);
     }
@@ -180,6 +179,7 @@ void stream::adopt(host_task* task, bool owns_captures, call_site site) const {
     stream_state& state = uncaptured(*this, "a host function, which runs only once,");
     if (owns_captures) owned = std::make_unique<task_with_captures>(std::move(owned));
     link_->host_functions->enqueue(state, std::move(owned));
+    if (owns_captures) succeeds([&] { state.mark(); }); // for what earlier ones dropped
 }
 
 } // namespace ferry::inline FERRY_ABI

@@ -1,4 +1,3 @@
-#include <ferry/options.hpp>
 #include <ferry/system.hpp>
 
 #include "api/entry.hpp"
@@ -29,7 +28,7 @@ int device_count(call_site site) {
 
 void load_kernels(int device, call_site site) {
     const entry in("load_kernels", site);
-    check(driver().copies->load_kernels(resolve_device(device)));
+    driver().copies->load_kernels(resolve_device(device));
 }
 
 void configure(const options& wanted, call_site site) {

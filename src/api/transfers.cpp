@@ -3,10 +3,8 @@
 #include "api/entry.hpp"
 #include "streams/deferred_frees.hpp"
 #include "transfer/batch/batch.hpp"
-#include "transfer/fill.hpp"
 
 #include <ferry/batch.hpp>
-#include <ferry/managed.hpp>
 
 namespace ferry::inline FERRY_ABI {
 namespace detail {
@@ -42,15 +40,14 @@ void prefetch(const region& range, space to, stream_ref s, call_site site) {
     const std::array operands{&target};
     submission work(stream, operands);
     if (work.capturing()) refuse_capture("a prefetch", "Prefetch before launching the graph.");
-    if (target.bytes != 0)
-        check(driver().memory->prefetch(target.at, target.bytes, to, work.queueing()));
+    if (target.bytes != 0) driver().memory->prefetch(target.at, target.bytes, to, work.queueing());
     work.finish({"prefetch", name_of(to), target.bytes});
 }
 
 void advise(const region& range, advice hint, call_site site) {
     const entry in("advise", site);
     const operand target = resolve(range, "the range");
-    if (target.bytes != 0) check(driver().memory->advise(target.at, target.bytes, hint));
+    if (target.bytes != 0) driver().memory->advise(target.at, target.bytes, hint);
 }
 
 } // namespace detail

@@ -2,45 +2,30 @@
 
 // All that ferry asks of a platform. A back end checks nothing, caches nothing and plans nothing.
 // Its operations take their device explicitly, leave the thread's current device alone, and may be
-// called from any thread. A platform may refuse those that have a body here.
+// called from any thread. They fail through `raise`, or with std::bad_alloc.
 
-#include "backend/piece.hpp"
-#include "base/shape.hpp"
+#include "backend/walk.hpp"
 
 #include <memory>
-#include <span>
 #include <string_view>
 
 namespace ferry::detail {
 
 class thread_group;
 
-enum class outcome : std::uint8_t {
-    ok,
+enum class failure : std::uint8_t {
     unsupported,
     out_of_memory,
     no_device,
     device_fault,
     capture,
     foreign_context,
-    failed,
+    other
 };
 
-struct [[nodiscard]] status {
-    outcome code = outcome::ok;
-    const char* call = "";   ///< The platform's function. A static string.
-    const char* reason = ""; ///< Valid until this thread's next call.
-
-    [[nodiscard]] bool ok() const noexcept { return code == outcome::ok; }
-};
-
-inline status unsupported(const char* feature) noexcept {
-    return {outcome::unsupported, feature, "not supported"};
-}
-
-/// Returns a failed status to the caller.
-#define FERRY_TRY(...)                                                                             \
-    if (const status tried = (__VA_ARGS__); !tried.ok()) return tried
+/// Throws the error that the user sees. `what` is the platform's function, or the missing feature.
+[[noreturn, gnu::cold]] void raise(failure kind, std::string_view what,
+                                   std::string_view reason = {});
 
 /// A null `native` is the device's default stream.
 struct stream_handle {
@@ -71,159 +56,144 @@ struct pointer_info {
     const std::byte* end = nullptr; ///< Of the allocation; null if unknown.
 };
 
+/// What there is to know of a user's native handle.
+struct stream_info {
+    stream_handle handle; ///< With a null `native` if it names the default stream.
+    bool non_blocking = false;
+    bool per_thread = false; ///< The handle names a different stream on each thread.
+    std::uint64_t id = 0;    ///< Never reused. 0 if there is none, as during a capture.
+};
+
 using callback = void (*)(void*) noexcept;
 
 /// Every back end aligns its allocations at least so.
 inline constexpr std::size_t backend_alignment = 256;
 
-class operations {
-public:
-    operations() = default;
-    operations(const operations&) = delete;
-    operations& operator=(const operations&) = delete;
-    virtual ~operations() = default;
-};
-
-// NOLINTBEGIN(readability-named-parameter, misc-unused-parameters)
+// NOLINTBEGIN(misc-unused-parameters): a platform may lack what has a body here
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
-class memory_ops : public operations {
-public:
-    virtual status capacity(int device, std::size_t& bytes) noexcept = 0;
-    virtual status allocate(space where, int device, std::size_t bytes, void*& out) noexcept = 0;
+struct memory_ops {
+    virtual ~memory_ops() = default;
+    virtual std::size_t capacity(int device) = 0;
+    virtual void* allocate(space where, int device, std::size_t bytes) = 0;
     /// Waits for all work on the device first.
-    virtual status free(typed_pointer memory) noexcept = 0;
-    virtual status locate(const void* address, pointer_info& out) noexcept = 0;
+    virtual void free(typed_pointer memory) = 0;
+    virtual pointer_info locate(const void* address) = 0;
 
     /// Makes host memory reachable from every device, at the same address.
-    virtual status register_host(typed_pointer start, std::size_t bytes) noexcept {
-        return unsupported("locking existing pages");
+    virtual void register_host(typed_pointer start, std::size_t bytes) {
+        raise(failure::unsupported, "locking existing pages");
     }
     /// Waits for all work on the device first.
-    virtual status unregister_host(typed_pointer start) noexcept {
-        return unsupported("locking existing pages");
-    }
+    virtual void unregister_host(typed_pointer start) {}
 
-    virtual status prefetch(typed_pointer start, std::size_t bytes, space to,
-                            stream_handle s) noexcept {
-        return unsupported("prefetching");
+    virtual void prefetch(typed_pointer start, std::size_t bytes, space to, stream_handle s) {
+        raise(failure::unsupported, "prefetching");
     }
-    virtual status advise(typed_pointer start, std::size_t bytes, advice hint) noexcept {
-        return unsupported("advice on managed memory");
-    }
-};
-
-/// A stream-ordered pool of device memory.
-class pool_ops : public operations {
-public:
-    virtual status allocate_async(stream_handle s, std::size_t bytes, void*& out) noexcept = 0;
-    virtual status free_async(stream_handle s, void* address) noexcept = 0;
-    virtual status pool_reserved(int device, std::size_t& bytes) noexcept = 0;
-    /// It may keep a block until the host has waited for the stream that freed it.
-    virtual status pool_trim(int device) noexcept = 0;
-};
-
-/// Sizes are multiples of the page size, and `unmap` undoes exactly one `map`.
-class virtual_memory_ops : public operations {
-public:
-    virtual status page_size(int device, std::size_t& bytes) noexcept = 0;
-    virtual status reserve_addresses(int device, std::size_t bytes, void*& out) noexcept = 0;
-    virtual status release_addresses(typed_pointer start, std::size_t bytes) noexcept = 0;
-    virtual status map(typed_pointer start, std::size_t bytes) noexcept = 0;
-    virtual status unmap(typed_pointer start, std::size_t bytes) noexcept = 0;
-};
-
-class capture_ops : public operations {
-public:
-    /// True also for a default stream that a capture on another stream forbids to use.
-    virtual status is_capturing(stream_handle s, bool& capturing) noexcept = 0;
-    /// The same for all the streams of one capture, and never reused.
-    virtual status capture_id(stream_handle s, std::uint64_t& id) noexcept {
-        return unsupported("making or initialising a span in a graph capture");
-    }
-    /// Calls `function`, as a host function, once the graph being captured and its runs are gone.
-    virtual status on_graph_destroyed(stream_handle s, callback function, void* argument) noexcept {
-        return unsupported("graph capture");
+    virtual void advise(typed_pointer start, std::size_t bytes, advice hint) {
+        raise(failure::unsupported, "advice on managed memory");
     }
 };
 
 /// Streams are ordered with their device's default stream unless they are non-blocking.
-class stream_ops : public operations {
-public:
-    virtual status current_device(int& device) noexcept = 0;
+struct stream_ops {
+    virtual ~stream_ops() = default;
+    virtual int current_device() = 0;
     /// Fails if this thread's default stream is not the one that a null handle names here.
-    virtual status check_context() noexcept { return {}; }
+    virtual void check_context() {}
     /// Waits for all work on the device, without disturbing a capture.
-    virtual status synchronize_device(int device) noexcept = 0;
+    virtual void synchronize_device(int device) = 0;
 
-    virtual status create_stream(int device, int priority, bool non_blocking,
-                                 void*& out) noexcept = 0;
+    virtual void* create_stream(int device, int priority, bool non_blocking) = 0;
     /// Does not wait; queued work still runs.
-    virtual status destroy_stream(stream_handle s) noexcept = 0;
+    virtual void destroy_stream(stream_handle s) = 0;
     /// These two may overlook the default stream's work, which an event on the stream never does.
-    virtual status synchronize_stream(stream_handle s) noexcept = 0;
-    virtual status query_stream(stream_handle s, bool& idle) noexcept = 0;
-    virtual status enqueue(stream_handle s, callback function, void* argument) noexcept = 0;
+    virtual void synchronize_stream(stream_handle s) = 0;
+    virtual bool query_stream(stream_handle s) = 0;
+    virtual void enqueue(stream_handle s, callback function, void* argument) = 0;
+    virtual stream_info identify(void* native) { raise(failure::unsupported, "a native stream"); }
 
-    virtual status create_event(int device, bool timed, void*& out) noexcept = 0;
-    virtual status destroy_event(event_handle e) noexcept = 0;
-    virtual status record_event(event_handle e, stream_handle s) noexcept = 0;
+    virtual void* create_event(int device, bool timed) = 0;
+    virtual void destroy_event(event_handle e) = 0;
+    virtual void record_event(event_handle e, stream_handle s) = 0;
     /// Waits for the event as it is recorded now; recording it again changes nothing.
-    virtual status wait_event(stream_handle s, event_handle e) noexcept = 0;
-    virtual status synchronize_event(event_handle e) noexcept = 0;
-    virtual status query_event(event_handle e, bool& done) noexcept = 0;
-    virtual status elapsed(event_handle start, event_handle stop, double& ms) noexcept = 0;
-
-    /// What there is to know of a user's native handle.
-    struct identity {
-        stream_handle handle;    ///< With a null `native` if it names the default stream.
-        bool per_thread = false; ///< The handle names a different stream on each thread.
-        bool non_blocking = false;
-    };
-    virtual status identify(void* native, identity& out) noexcept {
-        return unsupported("a native stream handle");
-    }
+    virtual void wait_event(stream_handle s, event_handle e) = 0;
+    virtual void synchronize_event(event_handle e) = 0;
+    virtual bool query_event(event_handle e) = 0;
+    virtual double elapsed_ms(event_handle start, event_handle stop) = 0;
 
     // A named range for the platform's profiler.
-    virtual void begin_range(const char* name) noexcept {}
-    virtual void end_range() noexcept {}
+    virtual void begin_range(const char* name) {}
+    virtual void end_range() {}
 };
 
 /// Copies and fills are queued on the stream. Only `copy`, `copy_2d` and `copy_list` take pageable
 /// memory: they have read a pageable source on return, and may block.
-class copy_ops : public operations {
-public:
-    virtual status copy(copy_kind kind, typed_pointer dst, typed_pointer src, std::size_t bytes,
-                        stream_handle s) noexcept = 0;
-    virtual status copy_strided(std::byte* dst, const std::byte* src, const shape& rows,
-                                stream_handle s) noexcept = 0;
+struct copy_ops {
+    virtual ~copy_ops() = default;
+    virtual void copy(copy_kind kind, typed_pointer dst, typed_pointer src, std::size_t bytes,
+                      stream_handle s) = 0;
+    virtual void copy_strided(std::byte* dst, const std::byte* src, const shape& rows,
+                              stream_handle s) = 0;
     /// The pattern has at most `max_pattern_bytes`, and its size divides the width of a row.
-    virtual status fill(typed_pointer dst, const shape& rows, std::span<const std::byte> pattern,
-                        stream_handle s) noexcept = 0;
+    virtual void fill(typed_pointer dst, const shape& rows, std::span<const std::byte> pattern,
+                      stream_handle s) = 0;
+    /// It may wait for the device. Without it, the first operation that needs a kernel loads them.
+    virtual void load_kernels(int device) {}
 
-    /// Loads the kernels, which may wait for the device. Otherwise the first to need one does.
-    virtual status load_kernels(int device) noexcept { return {}; }
+    // These give false, with nothing queued, if the platform cannot take the work in this form.
 
-    virtual status copy_2d(typed_pointer dst, typed_pointer src, std::size_t width,
-                           const axis& rows, stream_handle s) noexcept {
-        return unsupported("a 2D copy");
+    virtual bool copy_2d(typed_pointer dst, typed_pointer src, std::size_t width, const axis& rows,
+                         stream_handle s) {
+        return false;
     }
     /// Pieces of any length, on the copy engines. Not on the default stream, nor in a capture.
-    virtual status copy_list(std::span<const piece> pieces, std::byte* scratch,
-                             stream_handle s) noexcept {
-        return unsupported("a list of copies");
+    virtual bool copy_list(std::span<const piece> pieces, std::byte* scratch, stream_handle s) {
+        return false;
     }
     /// Pieces of up to `max_piece_bytes`, in a kernel. `table`, if not null, holds the same pieces
     /// in device memory.
-    virtual status copy_pieces(std::span<const piece> pieces, const piece* table,
-                               std::byte* scratch, stream_handle s) noexcept {
-        return unsupported("a batched copy");
+    virtual bool copy_pieces(std::span<const piece> pieces, const piece* table, std::byte* scratch,
+                             stream_handle s) {
+        return false;
     }
 };
 
+/// A stream-ordered pool of device memory.
+struct pool_ops {
+    virtual ~pool_ops() = default;
+    virtual void* allocate_async(stream_handle s, std::size_t bytes) = 0;
+    virtual void free_async(stream_handle s, void* address) = 0;
+    virtual std::size_t pool_reserved(int device) = 0;
+    /// It may keep a block until the host has waited for the stream that freed it.
+    virtual void pool_trim(int device) {}
+};
+
+/// Sizes are multiples of the page size, and `unmap` undoes exactly one `map`.
+struct virtual_memory_ops {
+    virtual ~virtual_memory_ops() = default;
+    virtual std::size_t page_size(int device) = 0;
+    virtual void* reserve_addresses(int device, std::size_t bytes) = 0;
+    virtual void release_addresses(typed_pointer start, std::size_t bytes) = 0;
+    virtual void map(typed_pointer start, std::size_t bytes) = 0;
+    virtual void unmap(typed_pointer start, std::size_t bytes) = 0;
+};
+
+struct capture_ops {
+    virtual ~capture_ops() = default;
+    /// True also for a default stream that a capture on another stream forbids to use.
+    virtual bool is_capturing(stream_handle s) = 0;
+    /// The same for all the streams of one capture, never reused, and never 0.
+    virtual std::uint64_t capture_id(stream_handle s) {
+        raise(failure::unsupported, "making or initialising a span in a graph capture");
+    }
+    /// Calls `function`, as a host function, once the graph being captured and its runs are gone.
+    virtual void on_graph_destroyed(stream_handle s, callback function, void* argument) {}
+};
+
 #pragma GCC diagnostic pop
-// NOLINTEND(readability-named-parameter, misc-unused-parameters)
+// NOLINTEND(misc-unused-parameters)
 
 struct backend {
     std::string_view name;
@@ -240,15 +210,11 @@ struct backend {
     std::unique_ptr<capture_ops> capture = nullptr;
 };
 
-struct cpu_options {
-    int devices;
-    std::size_t memory; ///< Of each device.
-};
-
-backend open_cpu(const cpu_options& options, thread_group& threads);
+/// Each of its devices has `memory` bytes.
+backend open_cpu(int devices, std::size_t memory, thread_group& threads);
 
 /// The name of this build's GPU back end; empty if it has none.
 extern const std::string_view gpu_backend_name;
-status open_gpu(backend& out, thread_group& threads);
+backend open_gpu(thread_group& threads);
 
 } // namespace ferry::detail

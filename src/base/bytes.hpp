@@ -32,6 +32,10 @@ struct byte_range {
     [[nodiscard]] bool intersects(byte_range other) const noexcept {
         return std::max(begin, other.begin) < std::min(end, other.end);
     }
+    /// The least range that holds both.
+    [[nodiscard]] byte_range hull(byte_range other) const noexcept {
+        return empty() ? other : byte_range{std::min(begin, other.begin), std::max(end, other.end)};
+    }
     friend auto operator<=>(const byte_range&, const byte_range&) = default;
 };
 

@@ -3,6 +3,7 @@
 #include "base/bytes.hpp"
 
 #include <memory>
+#include <mutex>
 #include <vector>
 
 namespace ferry::detail {
@@ -13,22 +14,14 @@ class footprint {
 public:
     footprint(byte_range whole = {}) noexcept : bounds_(whole) {}
 
-    /// From one or more ranges, in any order.
-    explicit footprint(std::vector<byte_range> ranges) {
-        std::ranges::sort(ranges);
-        auto last = ranges.begin();
-        for (const byte_range next : ranges) {
-            if (next.begin > last->end) *++last = next;
-            last->end = std::max(last->end, next.end);
-        }
-        ranges.erase(last + 1, ranges.end());
-        bounds_ = {ranges.front().begin, ranges.back().end};
-        parts_ = std::make_shared<const std::vector<byte_range>>(std::move(ranges));
+    /// The ranges may come in any order.
+    footprint(byte_range bounds, const std::vector<byte_range>& ranges) : bounds_(bounds) {
+        if (ranges.size() > 1) (parts_ = std::make_shared<part_list>())->ranges = ranges;
     }
 
     [[nodiscard]] byte_range bounds() const noexcept { return bounds_; }
 
-    [[nodiscard]] bool intersects(const footprint& other) const noexcept {
+    [[nodiscard]] bool intersects(const footprint& other) const {
         return bounds_.intersects(other.bounds_) &&
                std::ranges::any_of(other.parts(), [mine = parts()](byte_range theirs) {
                    const auto at =
@@ -40,12 +33,29 @@ public:
     friend bool operator==(const footprint&, const footprint&) = default;
 
 private:
-    [[nodiscard]] std::span<const byte_range> parts() const noexcept {
-        return parts_ ? std::span(*parts_) : std::span(&bounds_, 1);
+    struct part_list {
+        std::once_flag merged;
+        std::vector<byte_range> ranges;
+    };
+
+    /// Sorted and apart. Most batches never meet another footprint's bounds, and never pay for
+    /// that.
+    [[nodiscard]] std::span<const byte_range> parts() const {
+        if (!parts_) return {&bounds_, 1};
+        std::call_once(parts_->merged, [&ranges = parts_->ranges] {
+            std::ranges::sort(ranges);
+            auto last = ranges.begin();
+            for (const byte_range next : ranges) {
+                if (next.begin > last->end) *++last = next;
+                last->end = std::max(last->end, next.end);
+            }
+            ranges.erase(last + 1, ranges.end());
+        });
+        return parts_->ranges;
     }
 
     byte_range bounds_;
-    std::shared_ptr<const std::vector<byte_range>> parts_; ///< Sorted and apart.
+    std::shared_ptr<part_list> parts_;
 };
 
 } // namespace ferry::detail

@@ -1,5 +1,7 @@
 #include "base/thread_group.hpp"
 
+#include "base/call.hpp"
+
 #include <gsl/util>
 #include <pthread.h>
 
@@ -7,7 +9,7 @@
 
 namespace ferry::detail {
 
-void thread_group::spawn(const char* name, std::function<void()> work) {
+void thread_group::spawn(const char* name, std::function<void()> work) try {
     // A new thread inherits the mask. A fault must still reach the program's handler.
     sigset_t blocked;
     sigset_t before;
@@ -27,6 +29,8 @@ void thread_group::spawn(const char* name, std::function<void()> work) {
     const std::scoped_lock held(mutex_);
     members_.remove_if([](const member& m) { return m.finished.load(); });
     members_.splice(members_.end(), made);
+} catch (const std::system_error&) {
+    fail(errc::backend, "a thread could not start.");
 }
 
 void thread_group::join() {

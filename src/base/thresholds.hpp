@@ -103,17 +103,14 @@ inline constexpr std::size_t few_entries = 10;
 inline constexpr std::size_t long_entry_bytes = 256 * KiB;
 /// The driver reads so little pageable memory sooner than ferry can pack it.
 inline constexpr std::size_t max_unpacked_entry_bytes = 64 * KiB;
-/// A larger entry is as fast alone: with a plain side, in the kernel, and within the host.
+/// A larger entry is as fast alone: with a plain side, and in the kernel.
 inline constexpr std::size_t max_plain_entry_bytes = 256 * KiB;
 inline constexpr std::size_t max_kernel_entry_bytes = 2 * MiB;
-inline constexpr std::size_t max_host_entry_bytes = 16 * MiB;
 /// An entry with more rows is faster in the strided kernel, unless each row fills a warp.
 inline constexpr std::size_t max_entry_rows = 128;
 inline constexpr std::size_t warp_row_bytes = 512;
 /// Bounds the pinned memory of a run, and lets packing overlap with the bus.
 inline constexpr std::size_t batch_round_bytes = 4 * MiB;
-/// Up to here one core keeps a batch within the host in its own cache, which threads cannot.
-inline constexpr std::size_t one_thread_batch_bytes = 512 * KiB;
 
 // Memory.
 

@@ -4,7 +4,6 @@
 #include "diagnostics/diagnostics.hpp"
 #include "streams/host_functions.hpp"
 #include "transfer/copy/copy.hpp"
-#include "transfer/fill.hpp"
 
 #include <cstdio>
 

@@ -90,7 +90,7 @@ class profiler final : public observer {
 
     void work_began(submission& work) override {
         if (work.given() == nullptr) return;
-        event_ptr start = record_event(work.stream().handle(), true);
+        event_ptr start = std::make_shared<native_event>(work.stream().handle(), true);
         const std::scoped_lock held(mutex_);
         started_[&work] = std::move(start);
     }
@@ -101,7 +101,7 @@ class profiler final : public observer {
         held.unlock();
         if (summary.bytes == 0) return;
         if (work.drained()) return add(summary);
-        add(summary, start.mapped(), record_event(work.stream().handle(), true));
+        add(summary, start.mapped(), std::make_shared<native_event>(work.stream().handle(), true));
     }
 
     void exiting() override {

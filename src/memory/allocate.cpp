@@ -2,7 +2,6 @@
 
 #include "memory/index.hpp"
 #include "memory/upstream.hpp"
-#include "runtime/observer.hpp"
 #include "streams/deferred_frees.hpp"
 
 namespace ferry::detail {
@@ -44,9 +43,9 @@ bool is_out_of_reach(const block& memory) {
            (!memory.home || ctx().forked || !follows_host_function(memory.home->stream()));
 }
 
-/// For a block whose uses are frozen. It touches no stream, so any thread may get here.
+/// For a block whose uses are frozen.
 void recycle(block_ptr memory, stream_id queue, bool may_wait) {
-    if (memory->cacheable && memory->from != origin::pool)
+    if (memory->cacheable)
         return ctx()
             .memory[memory->device()]
             .shared(memory->where())
@@ -56,7 +55,9 @@ void recycle(block_ptr memory, stream_id queue, bool may_wait) {
     if (last == nullptr) return;
     const auto free = [last] {
         const block_ptr owned(last);
-        owned->uses.wait_passively();
+        // Plain memory is worth no wait for the whole device, and its destructor may block.
+        owned->where() == space::host ? owned->uses.wait(use_scope::for_life)
+                                      : owned->uses.wait_passively();
         owned->step(block_state::pending, block_state::cached);
     };
     may_wait ? free() : ctx().deferred_frees->add(queue, free);
@@ -64,13 +65,15 @@ void recycle(block_ptr memory, stream_id queue, bool may_wait) {
 
 /// Makes all work on the home stream a use, and gives every use its event.
 void freeze_uses(block& memory) {
-    if (memory.made_in_capture != 0) memory.uses.forget_capture(memory.made_in_capture);
+    const bool may_ask = !deferred_free_queues::in_task();
+    if (memory.made_in_capture != 0 && may_ask) memory.uses.forget_capture(memory.made_in_capture);
     if (memory.home && !is_out_of_reach(memory)) {
         stream_state& home = memory.home->stream();
-        const bool unused = home.capturing() ? memory.made_in_capture != 0 &&
-                                                   home.capture_id() == memory.made_in_capture
-                                             : home.idle();
-        if (!unused) memory.uses.note(home, home.now());
+        const auto only_in_graph = [&] {
+            return memory.made_in_capture != 0 && home.capture_id() == memory.made_in_capture;
+        };
+        if (!may_ask || !(home.capturing() ? only_in_graph() : home.idle()))
+            memory.uses.note(home, home.now());
     }
     memory.uses.freeze();
 }
@@ -88,7 +91,7 @@ void retire(block_ptr memory) {
     if (memory->from == origin::none) return;
     if (memory->exported) ignore_errors([&] { synchronize_device(memory->device()); });
     stream_cache* const home = memory->home.get();
-    if (memory->from == origin::pool) {
+    if (memory->stream_ordered) {
         if (!memory->used_by_graph()) return home->deallocate(std::move(memory));
         home->disown(*memory);
     }
@@ -112,21 +115,18 @@ void retire(block_ptr memory) {
     if (drop_holder(*held)) recycle(block_ptr(held), queue, may_wait);
 }
 
-status add_graph(block& memory, const stream_state& capturing) {
-    capture_ops& captures = *driver().capture;
-    std::uint64_t id = 0;
-    FERRY_TRY(captures.capture_id(capturing.handle(), id));
-    if (memory.last_capture == id + 1) return {};
+void add_graph(block& memory, const stream_state& capturing) {
+    const std::uint64_t capture = capturing.capture_id();
+    if (memory.last_capture == capture) return;
     const callback on_destroyed = [](void* argument) noexcept {
         const host_function_scope scope(0);
         auto* const kept = static_cast<block*>(argument);
         if (drop_holder(*kept)) clean_up([kept] { recycle(block_ptr(kept), 0, true); });
     };
     // The graph cannot end before its capture, nor the owner during a call on it.
-    FERRY_TRY(captures.on_graph_destroyed(capturing.handle(), on_destroyed, &memory));
+    driver().capture->on_graph_destroyed(capturing.handle(), on_destroyed, &memory);
     ++memory.graphs;
-    memory.last_capture = id + 1;
-    return {};
+    memory.last_capture = capture;
 }
 
 } // namespace
@@ -157,7 +157,7 @@ owned_block allocate_block(const allocation_params& params, std::size_t bytes, s
 
     ctx().counters->add_in_use(where, bytes);
     if (home != nullptr) memory->home = home->shared_from_this();
-    if (captured) check(add_graph(*memory, home->stream()));
+    if (captured) add_graph(*memory, home->stream());
     memory->made_in_capture = memory->last_capture;
     return memory;
 }
@@ -165,7 +165,7 @@ owned_block allocate_block(const allocation_params& params, std::size_t bytes, s
 void deallocate_block::operator()(block* memory) const noexcept {
     if (call::interrupted()) return;
     memory->step(block_state::live, block_state::pending);
-    if (memory->from != origin::pool && memory->from != origin::external)
+    if (!memory->stream_ordered && memory->from != origin::external)
         ctx().counters->add_in_use(memory->where(), -memory->bytes);
     if (observed()) ignore_errors([&] { notify(&observer::settled, *memory); });
 
@@ -193,7 +193,8 @@ owned_block empty_block(space where, int device, stream_cache* home) {
 
 void share_with_graph(block& memory, const stream_state& capturing) {
     if (memory.from == origin::none || memory.from == origin::external) return;
-    (void)add_graph(memory, capturing); // where the platform cannot, its own rule stands
+    succeeds(
+        [&] { add_graph(memory, capturing); }); // where the platform cannot, its own rule stands
 }
 
 void come_after_uses(block& memory, stream_state* stream) {

@@ -11,8 +11,8 @@ class stream_cache;
 
 /// Takes back memory that is not ferry's own: a user allocator's, a tensor, or pages that `pin`
 /// locked.
-class external_owner : public operations {
-public:
+struct external_owner {
+    virtual ~external_owner() = default;
     /// Whether it frees in the order of the block's home stream, so that the host need not wait.
     [[nodiscard]] virtual bool stream_ordered() const noexcept { return false; }
     /// Whether the memory stays, and copies of it may be running, while `deallocate` unlocks it.
@@ -50,6 +50,7 @@ struct block {
     bool is_scratch = false;
 
     // Set for each owner.
+    bool stream_ordered = false; ///< It is counted by its home's cache, and goes back there.
     bool began_uninitialised = false;
     bool exported = false; ///< Another library queues work on it that ferry cannot see.
     std::atomic<block_state> state = block_state::cached;

@@ -2,19 +2,12 @@
 
 #include "base/host.hpp"
 #include "memory/upstream.hpp"
-#include "runtime/observer.hpp"
 #include "runtime/settings.hpp"
 #include "streams/deferred_frees.hpp"
 #include "streams/device_streams.hpp"
 
 namespace ferry::detail {
 namespace {
-
-std::size_t ask_capacity(int device) {
-    std::size_t bytes = 0;
-    check(driver().memory->capacity(device, bytes));
-    return bytes;
-}
 
 /// None in a forked child.
 std::vector<device_memory_state*> devices_in_use() {
@@ -24,15 +17,15 @@ std::vector<device_memory_state*> devices_in_use() {
 } // namespace
 
 device_memory_state::device_memory_state(int number)
-    : device(number), capacity(ask_capacity(number)), per_stream(capacity),
+    : device(number), capacity(driver().memory->capacity(number)), per_stream(capacity, device_),
       pinned_scratch(space::pinned, number), device_scratch(space::device, number),
       pinned_(space::pinned, number, physical_memory()), managed_(space::managed, number, capacity),
-      unpooled_(space::device, number, capacity) {}
+      device_(space::device, number, capacity) {}
 
 void device_memory_state::trim() {
     std::vector<block_ptr> idle;
     per_stream.evict_all(idle);
-    for (shared_cache* cache : {&pinned_, &managed_, &unpooled_}) cache->evict_all(idle);
+    for (shared_cache* cache : {&pinned_, &managed_, &device_}) cache->evict_all(idle);
     for (scratch_pool* pool : {&pinned_scratch, &device_scratch}) pool->evict_all(idle);
 
     // This stands for an event on each cache's stream, which only that stream's calls may record.
@@ -47,7 +40,7 @@ void device_memory_state::trim() {
     if (!driver().pool) return;
     per_stream.wait_for_frees();
     private_stream(device).synchronize();
-    check(driver().pool->pool_trim(device));
+    driver().pool->pool_trim(device);
     ctx().counters->refresh_pool(device);
 }
 

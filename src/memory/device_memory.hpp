@@ -3,7 +3,6 @@
 // All the idle memory, and what happens when there is not enough.
 
 #include "memory/cache/scratch.hpp"
-#include "memory/cache/shared_cache.hpp"
 #include "memory/cache/stream_cache.hpp"
 
 #include <ferry/system.hpp>
@@ -16,7 +15,7 @@ public:
     explicit device_memory_state(int number);
 
     [[nodiscard]] shared_cache& shared(space where) {
-        return where == space::pinned ? pinned_ : where == space::managed ? managed_ : unpooled_;
+        return where == space::pinned ? pinned_ : where == space::managed ? managed_ : device_;
     }
 
     /// Returns all idle memory to the driver. Waits for the device if there is any.
@@ -31,7 +30,7 @@ public:
 private:
     shared_cache pinned_;
     shared_cache managed_;
-    shared_cache unpooled_; ///< Device memory for captures, and for back ends with no pool.
+    shared_cache device_; ///< For captures, for back ends with no pool, and from other streams.
 };
 
 /// `trim` for every device, after the deferred frees.

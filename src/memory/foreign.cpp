@@ -8,8 +8,7 @@ void foreign_uses::enter(const footprint& memory, stream_state& stream, sequence
     if (bounds.empty()) return;
     const std::scoped_lock held(mutex_);
     auto [entry, last] = by_start_.equal_range(bounds.begin);
-    while (entry != last &&
-           (entry->second.stream.get() != &stream || entry->second.memory != memory))
+    while (entry != last && (entry->second.memory != memory || !entry->second.is_for(stream)))
         ++entry;
     if (entry == last) {
         const std::size_t before = by_start_.size();

@@ -9,7 +9,7 @@ namespace ferry::detail {
 namespace {
 
 virtual_memory_ops& pages() {
-    if (!driver().virtual_memory) raise(unsupported("virtual memory"));
+    if (!driver().virtual_memory) raise(failure::unsupported, "virtual memory");
     return *driver().virtual_memory;
 }
 
@@ -18,11 +18,9 @@ virtual_memory_ops& pages() {
 class growable_ranges::reservation {
 public:
     reservation(int device, std::size_t range) : start_{nullptr, space::device, device} {
-        check(pages().page_size(device, page_));
+        page_ = pages().page_size(device);
         range_ = round_up(range, page_);
-        void* address = nullptr;
-        check(pages().reserve_addresses(device, range_, address));
-        start_.address = static_cast<std::byte*>(address);
+        start_.address = static_cast<std::byte*>(pages().reserve_addresses(device, range_));
     }
     reservation(const reservation&) = delete;
     reservation& operator=(const reservation&) = delete;
@@ -30,7 +28,7 @@ public:
         ctx().counters->add_in_use(space::device, -in_use_);
         retry_once([&] {
             shrink(0);
-            check(pages().release_addresses(start_, range_));
+            pages().release_addresses(start_, range_);
         });
     }
 
@@ -62,10 +60,9 @@ private:
             const std::size_t size =
                 round_up(std::min(bytes - mapped_, threshold::max_mapping_bytes), page_);
             mappings_.reserve(std::bit_ceil(mappings_.size() + 1));
-            if (!ctx().counters->charge(start_.device, size)) return false;
-            const status mapped = pages().map(start_ + mapped_, size);
-            if (!mapped.ok()) ctx().counters->refund(start_.device, size);
-            if (!granted(mapped)) return false;
+            if (!ctx().counters->charge(start_.device, size,
+                                        [&] { pages().map(start_ + mapped_, size); }))
+                return false;
             mappings_.push_back(size);
             mapped_ += size;
             ctx().counters->add_reserved(space::device, size);
@@ -84,7 +81,7 @@ private:
 
     void unmap_last() {
         const std::size_t size = mappings_.back();
-        check(pages().unmap(start_ + (mapped_ - size), size));
+        pages().unmap(start_ + (mapped_ - size), size);
         mappings_.pop_back();
         mapped_ -= size;
         ctx().counters->add_reserved(space::device, -size);

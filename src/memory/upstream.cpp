@@ -3,7 +3,6 @@
 #include "memory/foreign.hpp"
 #include "memory/index.hpp"
 #include "memory/pages.hpp"
-#include "runtime/observer.hpp"
 #include "runtime/settings.hpp"
 #include "streams/device_streams.hpp"
 
@@ -29,17 +28,13 @@ void count_reserved(const block& memory, std::size_t bytes) {
         ctx().counters->add_reserved(memory.where(), bytes);
 }
 
-/// `allocate(address)` gives the origin of the memory that it got, or none.
+/// `allocate(address)` gives the origin of the memory that it got.
 template <class Allocate>
 block_ptr fill_block(block_ptr memory, std::size_t bytes, const Allocate& allocate) {
-    const bool limited = counts_against_limit(*memory);
-    if (limited && !ctx().counters->charge(memory->device(), bytes)) return nullptr;
-    const auto undo = gsl::finally([&, &made = *memory] {
-        if (limited && made.from == origin::none) ctx().counters->refund(made.device(), bytes);
-    });
     void* address = nullptr;
-    memory->from = allocate(address);
-    if (memory->from == origin::none) return nullptr;
+    const auto get = [&] { memory->from = allocate(address); };
+    if (!ctx().counters->charge(memory->device(), counts_against_limit(*memory) ? bytes : 0, get))
+        return nullptr;
     memory->base.address = static_cast<std::byte*>(address);
     memory->reserved = bytes;
     count_reserved(*memory, bytes);
@@ -52,7 +47,7 @@ std::byte* map_registered_pages(int device, std::size_t bytes) {
     std::byte* const start = map_pages(bytes);
     const auto lock = [&] {
         prepare_for_locking(start, bytes);
-        check(driver().memory->register_host({start, space::pinned, device}, bytes));
+        driver().memory->register_host({start, space::pinned, device}, bytes);
     };
     if (start == nullptr || succeeds(lock)) return start;
     unmap_pages(start, bytes);
@@ -64,15 +59,14 @@ void free_memory(const block& memory) {
     case origin::none:
     case origin::external: return;
     case origin::heap: return std::free(memory.base.address);
-    case origin::registered_pages:
-        check(driver().memory->unregister_host(memory.base));
-        [[fallthrough]];
+    case origin::registered_pages: driver().memory->unregister_host(memory.base); [[fallthrough]];
     case origin::huge_pages: return unmap_pages(memory.base.address, memory.reserved);
-    case origin::driver: return check(driver().memory->free(memory.base));
+    case origin::driver: return driver().memory->free(memory.base);
     case origin::pool:
         if (memory.home || !memory.is(block_state::cached)) synchronize_device(memory.device());
-        return check(driver().pool->free_async(private_stream(memory.device()).handle(),
-                                               memory.base.address));
+        driver().pool->free_async(private_stream(memory.device()).handle(), memory.base.address);
+        // cudaMalloc can take a large block back only after that.
+        if (!memory.cacheable) succeeds([&] { private_stream(memory.device()).synchronize(); });
     }
 }
 
@@ -91,15 +85,16 @@ void memory_counters::add_reserved(space where, std::size_t bytes) noexcept {
     }
 }
 
-bool memory_counters::charge(int device, std::size_t bytes) noexcept {
-    if ((of(device).charged += bytes) <= ctx().settings->memory_limit) return true;
-    refund(device, bytes);
-    return false;
+bool memory_counters::charge(int device, std::size_t bytes, const std::function<void()>& allocate) {
+    bool granted = false;
+    const auto undo = gsl::finally([&] { refund(device, granted ? 0 : bytes); });
+    const bool allowed =
+        (of(device).charged += bytes) <= ctx().settings->memory_limit || bytes == 0;
+    return granted = allowed && fits_in_memory(allocate);
 }
 
 void memory_counters::refresh_pool(int device) {
-    std::size_t now = 0;
-    if (driver().pool) check(driver().pool->pool_reserved(device, now));
+    const std::size_t now = driver().pool ? driver().pool->pool_reserved(device) : 0;
     add_reserved(space::device, now - of(device).pool_reserved.exchange(now));
 }
 
@@ -145,36 +140,29 @@ block_ptr upstream_allocate(space where, int device, std::size_t bytes, bool is_
             return where == space::host ? origin::huge_pages : origin::registered_pages;
         if (where == space::host)
             return posix_memalign(&address, cache_line_bytes, bytes) == 0 ? origin::heap
-                                                                          : origin::none;
-        return granted(driver().memory->allocate(where, device, bytes, address)) ? origin::driver
-                                                                                 : origin::none;
+                                                                          : throw std::bad_alloc();
+        address = driver().memory->allocate(where, device, bytes);
+        return origin::driver;
     });
 }
 
 block_ptr upstream_allocate_async(stream_state& stream, std::size_t bytes) {
     block_ptr memory =
         fill_block(make_block(space::device, stream.device()), bytes, [&](void*& address) {
-            return granted(driver().pool->allocate_async(stream.handle(), bytes, address))
-                       ? origin::pool
-                       : origin::none;
+            address = driver().pool->allocate_async(stream.handle(), bytes);
+            return origin::pool;
         });
     // The counter catches up in `stats`, and a failure now would free memory that is not there yet.
     succeeds([&] { ctx().counters->refresh_pool(stream.device()); });
     return memory;
 }
 
-bool upstream_free_async(block_ptr& memory, stream_state& stream) {
+void upstream_free_async(block_ptr memory, stream_state& stream) {
     Expects(memory->from == origin::pool);
-    if (stream.capturing()) return false; // the free would become part of the graph
-    for (const stream_point& use : memory->uses.outstanding(use_scope::for_life)) {
-        if (!stream.order_after_passively(*use.stream, use.at)) return false;
-    }
     ctx().index->erase(*memory);
-    check(driver().pool->free_async(stream.handle(), memory->base.address));
+    driver().pool->free_async(stream.handle(), memory->base.address);
     forget_memory(*memory);
     memory->from = origin::none;
-    memory.reset();
-    return true;
 }
 
 block_ptr track_external(typed_pointer start, std::size_t bytes) {

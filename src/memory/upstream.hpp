@@ -7,6 +7,8 @@
 
 #include <ferry/system.hpp>
 
+#include <functional>
+
 namespace ferry::detail {
 
 /// The bytes of each space. A stream's cache counts what is in use from it by itself.
@@ -19,9 +21,9 @@ public:
         return {of(where).in_use, of(where).reserved, of(where).peak};
     }
 
-    /// Counts device memory against `memory_limit`. False, with nothing counted, if it is past
-    /// that.
-    [[nodiscard]] bool charge(int device, std::size_t bytes) noexcept;
+    /// Counts device memory against `memory_limit`, and then allocates it. False, with nothing
+    /// counted, if it is past the limit or memory runs out.
+    [[nodiscard]] bool charge(int device, std::size_t bytes, const std::function<void()>& allocate);
     void refund(int device, std::size_t bytes) noexcept { of(device).charged -= bytes; }
     [[nodiscard]] std::size_t charged(int device) noexcept { return of(device).charged; }
 
@@ -53,9 +55,8 @@ block_ptr upstream_allocate(space where, int device, std::size_t bytes, bool is_
 
 /// Memory from the driver's pool, usable in the stream's order. Null if there is not enough.
 block_ptr upstream_allocate_async(stream_state& stream, std::size_t bytes);
-/// Frees such a block in the stream's order, after its frozen uses. It never waits: if a capture is
-/// in the way, it gives false and leaves the block as it was.
-bool upstream_free_async(block_ptr& memory, stream_state& stream);
+/// Frees such a block in the stream's order, when no other stream uses it. Not in a capture.
+void upstream_free_async(block_ptr memory, stream_state& stream);
 
 /// Starts to track memory that is not ferry's own. It has no external owner yet.
 block_ptr track_external(typed_pointer start, std::size_t bytes);

@@ -1,10 +1,17 @@
 #include "memory/uses.hpp"
 
+#include "streams/deferred_frees.hpp"
+
 namespace ferry::detail {
 
 sequence_number stream_use::until(use_scope which) const {
     const bool ongoing = open || (declared && which == use_scope::for_life);
     return ongoing ? std::max(queued, stream->latest()) : queued;
+}
+
+bool stream_use::is_for(stream_state& other) {
+    if (other.continues(*stream) && &other != stream.get()) *this = {other.shared_from_this()};
+    return &other == stream.get();
 }
 
 void stream_use::close() {
@@ -13,9 +20,9 @@ void stream_use::close() {
 }
 
 stream_use& use_list::entry_for(stream_state& stream) {
-    const auto found =
-        std::ranges::find(uses_, &stream, [](const stream_use& u) { return u.stream.get(); });
-    if (found != uses_.end()) return *found;
+    for (stream_use& u : uses_) {
+        if (u.is_for(stream)) return u;
+    }
     sweep(uses_, kept_by_sweep_, [](const stream_use& u) { return u.over(); });
     return uses_.emplace_back(stream_use{stream.shared_from_this()});
 }
@@ -51,13 +58,13 @@ void use_list::ready_after(stream_state& stream, sequence_number at) {
 void use_list::ready_after_last_work(stream_state& stream) {
     if (!stream.capturing()) return ready_after(stream, stream.mark());
     capture_ = stream.capture_id();
-    ready_in_capture_ = record_event(stream.handle());
+    ready_in_capture_ = std::make_shared<native_event>(stream.handle());
 }
 
 void use_list::order_when_ready(stream_state& stream) {
     std::unique_lock held(mutex_);
     if (ready_in_capture_ && stream.capturing() && stream.capture_id() == capture_) [[unlikely]]
-        check(driver().streams->wait_event(stream.handle(), ready_in_capture_->handle()));
+        driver().streams->wait_event(stream.handle(), ready_in_capture_->handle());
     if (ready_.at == 0 || ready_.stream.get() == &stream || ready_.stream->known_done(ready_.at))
         return;
     const stream_point ready = ready_;
@@ -107,8 +114,8 @@ bool use_list::freeze_each(const stream_state* ordered) {
     for (stream_use& u : uses_) {
         u.queued = u.until(use_scope::for_life);
         u.open = u.declared = false;
-        // A stream that is capturing gets none. Its next event or wait then covers the use.
-        u.stream->ensure_event(u.queued);
+        // Where none can be had, the stream's next event or wait covers the use.
+        if (!deferred_free_queues::in_task()) u.stream->ensure_event(u.queued);
     }
     std::erase_if(uses_, [](const stream_use& u) { return !u.busy(); });
     return !uses_.empty();
@@ -125,11 +132,6 @@ void use_list::forget_capture(std::uint64_t capture) {
 bool use_list::finished() {
     while (!uses_.empty() && uses_.back().over()) uses_.pop_back();
     return uses_.empty();
-}
-
-void use_list::wait_passively() {
-    for (; !uses_.empty(); uses_.pop_back())
-        uses_.back().stream->wait_passively(uses_.back().queued);
 }
 
 } // namespace ferry::detail

@@ -23,6 +23,8 @@ struct stream_use {
     [[nodiscard]] bool over() const {
         return (!declared || stream->closed()) && stream->query(until(use_scope::for_life));
     }
+    /// For a use about to be noted. On a raw stream that replaces the one from an earlier call.
+    [[nodiscard]] bool is_for(stream_state& other);
     /// Fixes the open declaration at the work queued so far.
     void close();
 };
@@ -88,7 +90,7 @@ public:
     void forget_capture(std::uint64_t capture);
     // After `freeze`. Neither touches a stream.
     [[nodiscard]] bool finished();
-    void wait_passively();
+    void wait_passively() const { detail::wait_passively(outstanding(use_scope::for_life)); }
 
 private:
     bool freeze_each(const stream_state* ordered);

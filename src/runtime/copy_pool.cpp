@@ -1,9 +1,9 @@
 #include "runtime/copy_pool.hpp"
 
+#include "base/call.hpp"
 #include "base/host.hpp"
 #include "base/thread_group.hpp"
 #include "base/thresholds.hpp"
-#include "runtime/call.hpp"
 #include "runtime/settings.hpp"
 
 #include <gsl/util>

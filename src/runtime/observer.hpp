@@ -1,9 +1,8 @@
 #pragma once
 
+#include "base/call.hpp"
 #include "base/shape.hpp"
 #include "runtime/context.hpp"
-
-#include <string>
 
 namespace ferry::detail {
 
@@ -79,6 +78,28 @@ inline bool observed() { return !ctx().observers.empty(); }
 
 template <class Method, class... Arguments> void notify(Method method, Arguments&&... arguments) {
     for (const auto& one : ctx().observers) ((*one).*method)(arguments...);
+}
+
+/// For destructors, which have nobody to throw to: only the observers hear of an error.
+/// True if the action did not throw.
+template <class Action> bool ignore_errors(const Action& action) noexcept {
+    const auto count = [](const char* message) {
+        if (!ctx().exiting) succeeds([&] { notify(&observer::error_ignored, message); });
+    };
+    try {
+        action();
+        return true;
+    } catch (const std::exception& e) {
+        count(e.what());
+    } catch (...) {
+        count("an exception of an unknown type");
+    }
+    return false;
+}
+
+/// For giving something back to the driver, whose refusal may pass.
+template <class Action> void retry_once(const Action& action) noexcept {
+    if (!succeeds(action)) ignore_errors(action);
 }
 
 /// Marks a scope in which the host waits for the device.

@@ -17,8 +17,8 @@ std::string_view platform::name() const {
     return requested_.empty() ? ctx().settings->backend : requested_;
 }
 
-status platform::open_gpu_once() {
-    return gpu_.name.empty() ? open_gpu(gpu_, *ctx().threads) : status{};
+void platform::open_gpu_once() {
+    if (gpu_.name.empty()) gpu_ = open_gpu(*ctx().threads);
 }
 
 backend& platform::open() {
@@ -27,9 +27,9 @@ backend& platform::open() {
     backend& chosen = name() == "cpu" ? cpu_ : gpu_;
     if (driver_in_use()) return chosen;
     if (&chosen == &cpu_) {
-        cpu_ = open_cpu(ctx().settings->cpu, *ctx().threads);
+        cpu_ = open_cpu(ctx().settings->cpu_devices, ctx().settings->cpu_memory, *ctx().threads);
     } else {
-        check(open_gpu_once());
+        open_gpu_once();
     }
     chosen.device_count = std::min(chosen.device_count, max_devices);
     on_open_();
@@ -57,16 +57,14 @@ std::string_view platform::selected() {
 bool platform::gpu_works(bool may_open) noexcept {
     if (ctx().forked) return false;
     const std::scoped_lock held(mutex_);
-    if (may_open) succeeds([&] { check(open_gpu_once()); });
+    if (may_open) succeeds([&] { open_gpu_once(); });
     return !gpu_.name.empty();
 }
 
 int resolve_device(int device) {
     const backend& in_use = driver();
-    if (device == current_device) {
-        device = 0;
-        if (in_use.device_count > 1) check(in_use.streams->current_device(device));
-    }
+    if (device == current_device)
+        device = in_use.device_count > 1 ? in_use.streams->current_device() : 0;
     if (device < 0 || device >= in_use.device_count) {
         fail(errc::out_of_range, "there is no device ", device, ": the ", in_use.name,
              " back end has ", in_use.device_count, ", numbered from 0.",

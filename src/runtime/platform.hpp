@@ -1,8 +1,8 @@
 #pragma once
 
+#include "backend/backend.hpp"
 #include "base/spin_lock.hpp"
-#include "runtime/call.hpp"
-#include "runtime/context.hpp"
+#include "runtime/observer.hpp"
 
 namespace ferry::detail {
 
@@ -20,7 +20,7 @@ public:
 
 private:
     [[nodiscard]] std::string_view name() const;
-    status open_gpu_once();
+    void open_gpu_once();
 
     void (*on_open_)();
     std::mutex mutex_;

@@ -1,8 +1,9 @@
 #include "runtime/settings.hpp"
 
+#include "backend/backend.hpp"
+#include "base/call.hpp"
 #include "base/host.hpp"
 #include "base/thresholds.hpp"
-#include "runtime/call.hpp"
 #include "runtime/context.hpp"
 
 #include <cctype>
@@ -92,8 +93,8 @@ void settings::read_environment() {
     using threshold::max_copy_threads;
     const std::string_view usual = gpu_backend_name.empty() ? "cpu" : gpu_backend_name;
     backend = variable("FERRY_BACKEND", parse_backend, usual);
-    cpu.devices = variable("FERRY_CPU_DEVICES", parse_count<max_devices>, 1);
-    cpu.memory = variable("FERRY_CPU_MEMORY", parse_size<1>, physical_memory());
+    cpu_devices = variable("FERRY_CPU_DEVICES", parse_count<max_devices>, 1);
+    cpu_memory = variable("FERRY_CPU_MEMORY", parse_size<1>, physical_memory());
     check = variable("FERRY_CHECK", parse_switch, false);
     sync = variable("FERRY_SYNC", parse_switch, false);
     profile = variable("FERRY_PROFILE", parse_switch, false);

@@ -1,8 +1,6 @@
 #pragma once
 
-#include "backend/backend.hpp"
-
-#include <ferry/options.hpp>
+#include <ferry/system.hpp>
 
 #include <atomic>
 
@@ -16,7 +14,8 @@ public:
     void apply(const options& wanted);
 
     std::string_view backend; ///< "cpu" or the GPU back end's name.
-    cpu_options cpu{};
+    int cpu_devices = 1;
+    std::size_t cpu_memory = 0;
     bool check = false;
     bool sync = false;
     bool profile = false;

@@ -3,12 +3,8 @@
 #include "base/thread_group.hpp"
 
 namespace ferry::detail {
-namespace {
 
-/// A task may call a user's allocator, which may synchronize. That must not wait for the task.
-constinit thread_local bool in_task = false;
-
-} // namespace
+constinit thread_local bool deferred_free_queues::in_task_ = false;
 
 void deferred_free_queues::add(stream_id stream, std::function<void()> task, bool needs_user) {
     const lock held(mutex_);
@@ -46,7 +42,8 @@ void deferred_free_queues::wait_for_all() {
 }
 
 void deferred_free_queues::wait(lock& held, stream_id stream, std::uint64_t through) {
-    for (auto found = queues_.find(stream); !in_task && found != queues_.end();
+    // A task may call a user's allocator, which may synchronize. That must not wait for the task.
+    for (auto found = queues_.find(stream); !in_task_ && found != queues_.end();
          found = queues_.find(stream)) {
         queue& theirs = found->second;
         if (theirs.tasks.empty() || theirs.tasks.front().first > through) return;
@@ -56,7 +53,7 @@ void deferred_free_queues::wait(lock& held, stream_id stream, std::uint64_t thro
 
 void deferred_free_queues::serve(lock& held, stream_id stream, std::chrono::milliseconds linger) {
     queue& mine = queues_.at(stream);
-    in_task = true;
+    in_task_ = true;
     while (mine.added.wait_for(held, linger, [&] { return !mine.tasks.empty(); })) {
         std::function<void()> task = std::move(mine.tasks.front().second);
         held.unlock();
@@ -65,7 +62,7 @@ void deferred_free_queues::serve(lock& held, stream_id stream, std::chrono::mill
         mine.tasks.pop_front();
         progress_.notify_all();
     }
-    in_task = false;
+    in_task_ = false;
     queues_.erase(stream);
 }
 

@@ -22,7 +22,12 @@ public:
     /// Blocks until every task so far is done.
     void wait_for_all();
 
+    /// Whether this thread is running a task. A stream's own thread may begin a capture at any
+    /// moment, so a task leaves the streams alone wherever it can.
+    [[nodiscard]] static bool in_task() noexcept { return in_task_; }
+
 private:
+    static constinit thread_local bool in_task_;
     struct queue {
         std::deque<std::pair<std::uint64_t, std::function<void()>>> tasks; ///< Until they are done.
         std::uint64_t last_for_user = 0;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Where streams come from.
+// Where streams and events come from.
 
 #include "streams/stream_state.hpp"
 
@@ -10,14 +10,17 @@ namespace ferry::detail {
 class device_streams {
 public:
     explicit device_streams(int device);
+    ~device_streams();
 
     /// ferry's own non-blocking stream. Nothing on it ever waits for a user's work.
     stream_state& private_stream();
 
-    event_pool events;
     std::shared_ptr<stream_state> default_stream;
 
 private:
+    friend class native_event;
+    spin_lock events_lock_;
+    std::array<std::vector<void*>, 2> idle_events_; ///< Untimed, and timed.
     std::mutex mutex_;
     std::shared_ptr<stream_state> private_;
 };

@@ -42,7 +42,7 @@ void host_function_queue::enqueue(stream_state& stream, std::unique_ptr<host_tas
     try {
         const std::uint64_t count = ++queued_;
         ctx().host_functions->follow(stream, {{queued->queue, count}});
-        check(driver().streams->enqueue(stream.handle(), queued_function::run, queued.get()));
+        driver().streams->enqueue(stream.handle(), queued_function::run, queued.get());
     } catch (...) {
         --queued_;
         throw;

@@ -1,7 +1,5 @@
 #include "streams/stream_state.hpp"
 
-#include "runtime/observer.hpp"
-#include "streams/device_streams.hpp"
 #include "streams/host_functions.hpp"
 
 namespace ferry::detail {
@@ -13,22 +11,17 @@ void come_after(gsl::span<const stream_point> points, stream_state* stream) {
 
 void synchronize_device(int device) {
     const blocking_scope blocked;
-    check(driver().streams->synchronize_device(device));
+    driver().streams->synchronize_device(device);
 }
 
-stream_state::stream_state(stream_handle handle, origin from, bool non_blocking)
-    : handle_(handle), origin_(from), non_blocking_(non_blocking), id_(++ctx().streams_made) {}
+stream_state::stream_state(const stream_info& info, origin from)
+    : handle_(info.handle), origin_(from), non_blocking_(info.non_blocking),
+      id_(++ctx().streams_made), raw_id_(from == origin::raw ? info.id : 0) {}
 
 stream_state::~stream_state() {
     if (origin_ == origin::owned && !ctx().forked)
-        retry_once([&] { check(driver().streams->destroy_stream(handle_)); });
+        retry_once([&] { driver().streams->destroy_stream(handle_); });
     ignore_errors([&] { notify(&observer::stream_destroyed, *this); });
-}
-
-std::uint64_t stream_state::capture_id() const {
-    std::uint64_t id = 0;
-    check(driver().capture->capture_id(handle_, id));
-    return id + 1;
 }
 
 sequence_number stream_state::latest() const {
@@ -62,7 +55,7 @@ const stream_state::marker& stream_state::record() {
         next_sweep_ = markers_.size() + threshold::events_per_sweep;
     }
     const sequence_number covers = ++issued_;
-    return markers_.emplace_back(marker{covers, record_event(handle_)});
+    return markers_.emplace_back(marker{covers, std::make_shared<native_event>(handle_)});
 }
 
 void stream_state::retire_through(sequence_number n) {
@@ -96,22 +89,15 @@ void stream_state::wait_passively(sequence_number n) {
 
 void stream_state::order_after(stream_state& other, sequence_number n) {
     if (&other == this) return;
-    other.ensure_event(n);
-    if (!order_after_passively(other, n)) other.wait_passively(n);
-}
-
-bool stream_state::order_after_passively(stream_state& other, sequence_number n) {
-    if (&other == this) return true;
-    const std::optional<marker> cover = other.event_for(n, false);
-    if (!cover || !cover->event) return cover.has_value();
-    order_after(*cover->event);
+    const std::optional<marker> cover = other.event_for(n, true);
+    if (!cover) return other.wait_passively(n);
+    if (cover->event) order_after(*cover->event);
     ctx().host_functions->follow(*this, ctx().host_functions->before(other));
-    return true;
 }
 
 void stream_state::order_after(const native_event& uncaptured) {
     if (capturing()) return uncaptured.synchronize();
-    check(driver().streams->wait_event(handle_, uncaptured.handle()));
+    driver().streams->wait_event(handle_, uncaptured.handle());
 }
 
 // The event for `and_default` is no marker, since a wait for the stream alone would count it as
@@ -120,18 +106,18 @@ void stream_state::order_after(const native_event& uncaptured) {
 void stream_state::synchronize(bool and_default) {
     const sequence_number all = ++issued_;
     if (and_default) {
-        record_event(handle_)->synchronize();
+        native_event(handle_).synchronize();
     } else {
         const blocking_scope blocked;
-        check(driver().streams->synchronize_stream(handle_));
+        driver().streams->synchronize_stream(handle_);
     }
     complete(all);
 }
 
 bool stream_state::idle(bool and_default) {
     const sequence_number all = ++issued_;
-    bool result = and_default && record_event(handle_)->done();
-    if (!and_default) check(driver().streams->query_stream(handle_, result));
+    const bool result =
+        and_default ? native_event(handle_).done() : driver().streams->query_stream(handle_);
     if (result) complete(all);
     return result;
 }

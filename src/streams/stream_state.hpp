@@ -1,13 +1,41 @@
 #pragma once
 
 #include "base/thresholds.hpp"
-#include "streams/event.hpp"
+#include "runtime/platform.hpp"
 
 #include <gsl/span>
 
 #include <optional>
+#include <thread>
 
 namespace ferry::detail {
+
+/// One of the back end's events, from its device's idle ones.
+class native_event {
+public:
+    /// Records it on the stream.
+    explicit native_event(stream_handle s, bool timed = false);
+    native_event(const native_event&) = delete;
+    native_event& operator=(const native_event&) = delete;
+    ~native_event();
+
+    [[nodiscard]] event_handle handle() const noexcept { return handle_; }
+    [[nodiscard]] bool done() const { return driver().streams->query_event(handle_); }
+    void synchronize() const {
+        const blocking_scope blocked;
+        driver().streams->synchronize_event(handle_);
+    }
+    /// Both must be timed, and done.
+    [[nodiscard]] double milliseconds_since(const native_event& start) const {
+        return driver().streams->elapsed_ms(start.handle_, handle_);
+    }
+
+private:
+    native_event(int device, bool timed);
+    event_handle handle_;
+    bool timed_;
+};
+using event_ptr = std::shared_ptr<native_event>;
 
 /// A position in one stream's order. Later work has a higher or equal number; 0 is long past.
 using sequence_number = std::uint64_t;
@@ -20,7 +48,7 @@ using stream_id = std::uint64_t;
 /// event recorded after it was taken, or by a new one.
 ///
 /// Isolation: a call may use any member only if it names this stream, or its operands were made,
-/// queued or declared on it. Every other call keeps to `known_done`, `query` and the passive ones,
+/// queued or declared on it. Every other call keeps to `known_done`, `query` and `wait_passively`,
 /// which never touch the handle.
 class stream_state : public std::enable_shared_from_this<stream_state> {
 public:
@@ -31,7 +59,7 @@ public:
         standard, ///< The default stream.
     };
 
-    stream_state(stream_handle handle, origin from, bool non_blocking);
+    stream_state(const stream_info& info, origin from);
     stream_state(const stream_state&) = delete;
     stream_state& operator=(const stream_state&) = delete;
     ~stream_state();
@@ -43,16 +71,18 @@ public:
     [[nodiscard]] bool is_borrowed() const noexcept { return origin_ == origin::borrowed; }
     [[nodiscard]] bool is_default() const noexcept { return handle_.native == nullptr; }
     [[nodiscard]] bool non_blocking() const noexcept { return non_blocking_; }
+    /// Whether the two stand for one raw stream in one thread's calls, so that this one's work is
+    /// later.
+    [[nodiscard]] bool continues(const stream_state& earlier) const noexcept {
+        return raw_id_ != 0 && raw_id_ == earlier.raw_id_ && thread_ == earlier.thread_;
+    }
     /// Whether its next work also waits for the default stream.
     [[nodiscard]] bool follows_default() const noexcept { return !non_blocking_ && !is_default(); }
     [[nodiscard]] bool capturing() const {
-        bool result = false;
-        if (capture_ops* const capture = driver().capture.get())
-            check(capture->is_capturing(handle_, result));
-        return result;
+        return driver().capture && driver().capture->is_capturing(handle_);
     }
-    /// Never 0. Only during a capture.
-    [[nodiscard]] std::uint64_t capture_id() const;
+    /// Only during a capture.
+    [[nodiscard]] std::uint64_t capture_id() const { return driver().capture->capture_id(handle_); }
 
     /// Covers the work queued so far. Not for a raw stream, which cannot be asked later.
     [[nodiscard]] sequence_number now() const noexcept { return issued_.load() + 1; }
@@ -79,8 +109,6 @@ public:
     /// Orders this stream after another's work. A capture cannot record that, so there it blocks.
     void order_after(stream_state& other, sequence_number n);
     void order_after(const native_event& uncaptured);
-    /// The same without touching `other`. False if no event covers the number.
-    [[nodiscard]] bool order_after_passively(stream_state& other, sequence_number n);
 
     // Not during a capture.
     // An empty stream is idle even while the default stream is busy, unless `and_default`.
@@ -106,6 +134,8 @@ private:
     const origin origin_;
     const bool non_blocking_;
     const stream_id id_;
+    const std::uint64_t raw_id_;
+    const std::thread::id thread_ = std::this_thread::get_id();
 
     // completed_ <= issued_, and the markers cover rising numbers between the two.
     std::atomic<sequence_number> issued_ = 0;
@@ -124,6 +154,10 @@ struct stream_point {
 
 /// Orders the stream after the points. With no stream the host waits for them.
 void come_after(gsl::span<const stream_point> points, stream_state* stream);
+
+inline void wait_passively(gsl::span<const stream_point> points) {
+    for (const stream_point& p : points) p.stream->wait_passively(p.at);
+}
 
 /// Waits for all work on the device, without disturbing a capture.
 void synchronize_device(int device);

@@ -1,7 +1,5 @@
-#include "transfer/fill.hpp"
 
 #include "streams/device_streams.hpp"
-#include "transfer/on_host.hpp"
 #include "transfer/submission.hpp"
 
 #include <algorithm>
@@ -24,11 +22,11 @@ std::span<const std::byte> shortest(std::span<const std::byte> value) {
 void queue_fill(typed_pointer dst, shape rows, std::span<const std::byte> pattern,
                 stream_handle s) {
     copy_ops& copies = *driver().copies;
-    if (pattern.size() <= max_pattern_bytes) return check(copies.fill(dst, rows, pattern, s));
+    if (pattern.size() <= max_pattern_bytes) return copies.fill(dst, rows, pattern, s);
     if (rows.width > pattern.size()) rows.push({rows.width / pattern.size(), pattern.size(), 0});
     for (std::size_t done = 0; done < pattern.size(); done += max_pattern_bytes) {
         rows.width = std::min(max_pattern_bytes, pattern.size() - done);
-        check(copies.fill(dst + done, rows, pattern.subspan(done, rows.width), s));
+        copies.fill(dst + done, rows, pattern.subspan(done, rows.width), s);
     }
 }
 

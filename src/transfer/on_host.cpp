@@ -1,11 +1,10 @@
-#include "transfer/on_host.hpp"
+#include "transfer/transfer.hpp"
 
 #include "base/thresholds.hpp"
 #include "memory/pages.hpp"
 #include "runtime/copy_pool.hpp"
 #include "transfer/copy/route.hpp"
 
-#include <algorithm>
 #include <cstring>
 
 #ifdef __SSE2__

@@ -6,12 +6,6 @@
 namespace ferry::detail {
 namespace {
 
-pointer_info locate(const std::byte* address) {
-    pointer_info found;
-    check(driver().memory->locate(address, found));
-    return found;
-}
-
 /// Whether a plain range that no driver has been asked about may really be a GPU's.
 bool is_suspect(const std::byte* address) {
     return !host_can_read(address) && (ctx().forked || ctx().platform->gpu_works(true));
@@ -108,12 +102,12 @@ operand resolve(const region& r, const shape& rows, std::string_view role) {
     // Anyone may have locked host memory, even ferry's. Plain memory alone starts no driver.
     const bool unsure = found == nullptr || found->where() == space::host;
     if (unsure && (!result.plain() || driver_in_use() || (found == nullptr && is_suspect(start)))) {
-        const pointer_info asked = locate(start);
+        const pointer_info asked = driver().memory->locate(start);
         result.at = {start, asked.where, asked.device};
         // One allocation to the user may be several mappings to the driver.
         const bool goes_on = asked.where == space::device && asked.end != nullptr &&
                              start + bytes > asked.end &&
-                             locate(start + bytes - 1).where == space::device;
+                             driver().memory->locate(start + bytes - 1).where == space::device;
         if (!goes_on) check_end(result, asked.end, true, role);
     }
     if (!satisfies(result.at.where, r.where)) throw_wrong_space(result, role);

@@ -124,7 +124,7 @@ void submission::finish(const work_summary& summary) {
     if (!capturing_) notify(&observer::work_queued, *this, summary);
     if (!drained_ && !capturing_) {
         // A timed event is real work, so waiting for the stream then covers the default stream.
-        if (lacks_default_order()) record_event(stream_->handle(), true);
+        if (lacks_default_order()) const native_event timed(stream_->handle(), true);
         if (on_other_device_) given_->order_after(*stream_, stream_->mark());
         note_uses();
     }

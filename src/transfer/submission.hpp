@@ -1,8 +1,7 @@
 #pragma once
 
 #include "memory/allocate.hpp"
-#include "runtime/observer.hpp"
-#include "transfer/operand.hpp"
+#include "transfer/transfer.hpp"
 
 namespace ferry::detail {
 
@@ -85,9 +84,5 @@ private:
     bool queued_ = false;
     bool finished_ = false;
 };
-
-/// What `on` does: the same rules for a kernel that the user is about to queue.
-/// With no stream it means the default stream.
-void declare_use(const region& used, stream_state* given);
 
 } // namespace ferry::detail

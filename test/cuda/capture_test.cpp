@@ -254,3 +254,45 @@ TEST_CASE("a replay never reaches the next owner of an older span's memory") {
     }
     CHECK(all_goes_back());
 }
+
+TEST_CASE("a thread that captures in a loop is disturbed by no other") {
+    // FERRY_CAPTURE_SECONDS sets how long each half runs.
+    const std::chrono::seconds length(setting("FERRY_CAPTURE_SECONDS", 1));
+    const std::vector<int> values = counting(50 * KiB / sizeof(int));
+    const auto upload = [&](const ferry::stream& s) {
+        ferry::device_span<int> d(values.size(), ferry::no_init, s);
+        ferry::copy(d, values, s);
+        ferry::copy(d.first(100), ferry::as_grid(values, {100}, {2}), s);
+        ferry::copy(d, ferry::pinned_span<int>(d.size(), ferry::no_init, s), s);
+    };
+    for (const bool trims : {false, true}) {
+        std::atomic<bool> over = false;
+        auto other = std::async(std::launch::async, [&] {
+            const ferry::stream s = free_stream();
+            for (int i = 0; !over; ++i) {
+                upload(s);
+                if (trims && i % 16 == 0) ferry::trim();
+            }
+        });
+        const ferry::stream s = free_stream();
+        launch_nothing(s);
+        std::size_t graphs = 0;
+        std::size_t spoiled = 0;
+        for (const auto end = std::chrono::steady_clock::now() + length;
+             std::chrono::steady_clock::now() < end; ++graphs) {
+            upload(s);
+            cudaGraph_t recorded = nullptr;
+            std::size_t nodes = 0;
+            cudaStreamBeginCapture(s, cudaStreamCaptureModeGlobal);
+            launch_nothing(s);
+            if (cudaStreamEndCapture(s, &recorded) == cudaSuccess)
+                cudaGraphGetNodes(recorded, nullptr, &nodes);
+            cudaGraphDestroy(recorded);
+            spoiled += nodes == 1 ? 0 : 1;
+        }
+        over = true;
+        CHECK_NOTHROW(other.get());
+        CHECK(graphs > 100);
+        CHECK(spoiled == 0);
+    }
+}

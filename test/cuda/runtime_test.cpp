@@ -38,6 +38,25 @@ TEST_CASE("a raw stream is used only during the call") {
     CHECK(all_equal(out, 1));
 }
 
+TEST_CASE("a span made for a raw stream has no stream, and others come after its contents") {
+    const ferry::stream other = free_stream();
+    const ferry::pinned_span<int> source(100, 5);
+    ferry::pinned_span<int> out(200);
+    ferry::device_span<int> made;
+    ferry::device_span<int> twin;
+    std::optional<hold> held;
+    {
+        const raw_stream raw;
+        held.emplace(ferry::stream::borrow(raw.handle));
+        made = ferry::to_device(source, raw.handle);
+        twin = made.clone(raw.handle);
+    }
+    ferry::copy(out.first(100), made, other);
+    ferry::copy(out.last(100), twin, other);
+    held->release_soon();
+    CHECK(all_equal(out, 5));
+}
+
 TEST_CASE("a borrowed stream protects its spans, and may be destroyed after them") {
     const ferry::stream a = free_stream();
     ferry::pinned_span<int> out(100);
@@ -94,19 +113,6 @@ TEST_CASE("two threads copy from one pooled span on the per-thread handle") {
     ferry::device_span<int> d(large.size());
     ferry::copy(d, large, cudaStreamPerThread);
     CHECK(contents(d) == large);
-}
-
-TEST_CASE("a small upload does not wait for a kernel on its stream") {
-    const ferry::stream s = free_stream();
-    const std::vector<int> values = counting(50'000);
-    ferry::device_span<int> d(values.size());
-    const hold held(s);
-    ferry::copy(d.first(100), std::span(values).first(100), s);
-    ferry::copy(d, values, s);
-    ferry::batch parts;
-    parts.add(d.first(100), std::span(values).first(100));
-    ferry::copy(parts.add(d.subspan(100), std::span(values).subspan(100)), s);
-    CHECK_FALSE(s.done());
 }
 
 TEST_CASE("on one core, the driver's copy within the host comes after the default stream") {

@@ -1,7 +1,7 @@
 // The pure parts, against brute force.
 
 #include "base/host.hpp"
-#include "memory/cache/lists.hpp"
+#include "memory/cache/free_list.hpp"
 #include "transfer/copy/route.hpp"
 
 #include <doctest/doctest.h>

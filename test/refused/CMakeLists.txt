@@ -28,3 +28,4 @@ must_not_compile(device_as_std_span "no matching (function|constructor)[^\n]*spa
 must_not_compile(device_as_gsl_span "no matching (function|constructor)[^\n]*gsl::span")
 must_not_compile(plain_in_kernel "a kernel cannot reach plain host memory")
 must_not_compile(raw_stream_as_value "use stream::borrow")
+must_not_compile(detail_named "(region|detail)")

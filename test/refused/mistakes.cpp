@@ -43,6 +43,8 @@ void mistake([[maybe_unused]] ferry::device_span<float>& d, [[maybe_unused]] std
 #elif defined(plain_in_kernel)
     ferry::host_span<float> h(3);
     h.on();
+#elif defined(detail_named)
+    const ferry::detail::region whole{};
 #elif defined(raw_stream_as_value)
     const ferry::device_span<bool> flags(3, raw);
 #endif

@@ -114,10 +114,10 @@ TEST_CASE("a batch runs again, and is destroyed, while an earlier run is in flig
     std::optional<ferry::batch> b(std::in_place);
     for (int i = 0; i < 1000; ++i) b->add(d.subspan(i, 1), std::span(plain).subspan(i, 1));
 
-    // An upload waits for a hold that is a host function, so elsewhere a long fill delays the runs.
+    // An upload waits for its stream on the other back ends, so there a long fill delays the runs.
     ferry::device_span<int> ballast(32 * MiB, ferry::no_init, s);
     std::optional<hold> held;
-    if (on_cuda()) held.emplace(s).release_soon();
+    if (has_extensions()) held.emplace(s).release_soon();
     ferry::fill(ballast, 1, s);
     ferry::copy(*b, s);
     ferry::copy(first, d, s);

@@ -147,6 +147,23 @@ TEST_CASE("spans alive at exit are reported") {
     (new ferry::device_span<int>(100))->label("lost");
 }
 
+TEST_CASE("the errors that destructors had to ignore are counted") {
+    if (const auto child = rerun({"FERRY_CHECK=1"})) {
+        CHECK(child->status == 0);
+        CHECK(child->output ==
+              "ferry: destructors had to ignore 2 errors. The first: no way back\n");
+        return;
+    }
+    struct refusing : std::allocator<int> {
+        void deallocate(int* p, std::size_t n) {
+            allocator::deallocate(p, n);
+            throw std::runtime_error("no way back");
+        }
+    };
+    const ferry::host_span<int, refusing> first(1);
+    const ferry::host_span<int, refusing> second(1);
+}
+
 TEST_CASE("under the checker AddressSanitizer sees a one-element overrun" *
           doctest::skip(!FERRY_ADDRESS_SANITIZED)) {
     if (const auto child = rerun({"FERRY_CHECK=1"})) {

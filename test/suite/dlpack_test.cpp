@@ -83,6 +83,25 @@ TEST_CASE("an imported tensor is given back once, after its uses") {
     CHECK(contents(out) == std::vector{5, 6, 7});
 }
 
+TEST_CASE("whichever allocation fails in an import, the caller keeps the tensor" *
+          doctest::skip(under_sanitizer())) {
+    const ferry::stream s;
+    ferry::device_span<int> memory(6);
+    producer lender(memory.data());
+    std::size_t failures = 0;
+    for (; lender.deletions == 0; ++failures) {
+        try {
+            fail_allocation(failures);
+            const auto tensor = ferry::from_dlpack<int, 2>(&lender.tensor, s);
+            fail_allocation(std::nullopt);
+        } catch (const std::bad_alloc&) {
+            REQUIRE(lender.deletions == 0);
+        }
+    }
+    CHECK(failures > 4);
+    CHECK(lender.deletions == 1);
+}
+
 TEST_CASE("a tensor that does not fit is refused, and stays the caller's") {
     ferry::device_span<int> memory(6);
     producer lender(memory.data());

@@ -27,8 +27,58 @@ TEST_CASE("a vector may be overwritten on the line after its upload") {
     }
 }
 
+TEST_CASE("a small upload does not wait for its stream, and has read the vector" *
+          doctest::skip(!has_extensions())) {
+    const ferry::stream s = free_stream();
+    constexpr std::size_t n = 50'000;
+    const std::vector<int> original = counting(2 * n);
+    std::vector<int> v = original;
+    std::vector<ferry::device_span<int>> targets;
+    for (int i = 0; i < 4; ++i) targets.emplace_back(n, s);
+    const auto upload_and_spoil = [&](const auto& upload) {
+        v = original;
+        upload();
+        std::ranges::fill(v, -1);
+    };
+    ferry::batch few;
+    ferry::batch many;
+    few.add(targets[2].first(100), std::span(v).first(100));
+    for (std::size_t i = 0; i < n; i += 100)
+        many.add(targets[3].subspan(i, 100), std::span(v).subspan(i, 100));
+
+    hold held(s);
+    upload_and_spoil([&] { ferry::copy(targets[0], std::span(v).first(n), s); });
+    upload_and_spoil(
+        [&] { ferry::copy(targets[1].first(1000), ferry::as_grid(v, {1000}, {2}), s); });
+    upload_and_spoil([&] { ferry::copy(few, s); });
+    upload_and_spoil([&] { ferry::copy(many, s); });
+    CHECK_FALSE(s.done());
+    held.release();
+    CHECK(contents(targets[0]) == counting(n));
+    CHECK(targets[1].read(999) == 1999);
+    CHECK(contents(targets[2].first(100)) == counting(100));
+    CHECK(contents(targets[3]) == counting(n));
+}
+
+TEST_CASE("resize_discard with no stream is done on return, though the block comes from a stream" *
+          doctest::skip(!has_extensions())) {
+    const ferry::stream a = free_stream();
+    ferry::pinned_span<int> out(100);
+    auto last = ferry::device_span<int>(100, 1, a);
+    ferry::device_span<int> next(0, a);
+    hold held(a);
+    ferry::copy(out, last, a);
+    last.reset();
+    held.release_soon();
+    next.resize_discard(100);
+    CHECK(held.released());
+    ferry::fill(next, 2, free_stream());
+    CHECK(all_equal(out, 1));
+}
+
 TEST_CASE("an upload sees what a host function before it wrote") {
     const ferry::stream s;
+    const ferry::stream second;
     const ferry::stream follower = free_stream();
     for (const std::size_t n : {10UL, 40'000UL, 1'000'000UL}) {
         std::vector<int> v(n);
@@ -49,6 +99,15 @@ TEST_CASE("an upload sees what a host function before it wrote") {
         write_later(3);
         ferry::copy(d, v);
         CHECK(all_equal(contents(d), 3));
+        write_later(5);
+        ferry::fill(d, 0, nullptr); // on the default stream, which joins the blocking ones
+        ferry::copy(d, v, second);
+        CHECK(all_equal(contents(d), 5));
+        if (on_cuda()) {
+            write_later(6);
+            ferry::copy(d, v, s.native());
+            CHECK(all_equal(contents(d), 6));
+        }
         write_later(4);
         CHECK(all_equal(contents(v), 4));
     }

@@ -36,6 +36,10 @@ static_assert(std::is_nothrow_move_assignable_v<ferry::device_span<int>>);
 static_assert(std::is_trivially_copyable_v<ferry::device_view<int>>);
 static_assert(!std::is_constructible_v<gsl::span<int>, ferry::device_span<int>&>);
 static_assert(!std::is_constructible_v<gsl::span<int>, ferry::device_view<int>&>);
+static_assert(!std::is_constructible_v<gsl::span<const int>, const ferry::device_span<int>&>);
+static_assert(!std::is_constructible_v<gsl::span<const int>, ferry::device_view<const int>>);
+static_assert(!std::is_constructible_v<gsl::span<int>, ferry::host_grid<int, 2>&>);
+static_assert(!std::is_constructible_v<gsl::span<int>, ferry::host_grid_view<int, 2>&>);
 static_assert(std::is_convertible_v<ferry::host_span<int>&, ferry::host_view<const int>>);
 static_assert(!std::is_convertible_v<ferry::pinned_span<int>&, ferry::host_view<int>>);
 static_assert(!std::is_convertible_v<ferry::device_span<int>&, ferry::device_view<int>>);
@@ -131,6 +135,22 @@ TEST_CASE("element types keep their default value, alignment and opt-in") {
     CHECK(aligned(ferry::device_span<page>(2)));
     CHECK(ferry::device_span<handmade>(4, handmade(6)).read(3).value == 6);
     CHECK(ferry::device_span<bool>(4, s).read(3) == false);
+}
+
+TEST_CASE("an element larger than the stack works") {
+    struct huge {
+        std::array<int, 4 * MiB> values;
+    };
+    ferry::device_span<huge> d(1);
+    d.resize(2);
+    ferry::mirror<huge> both(1);
+    both.resize(2);
+    const ferry::host_grid<huge, 1> grid({1});
+    // NOLINTNEXTLINE(modernize-make-unique): which would put it on the stack first
+    const std::unique_ptr<huge> read(new huge(d.read(1)));
+    CHECK(all_equal(read->values, 0));
+    CHECK(all_equal(both.host()[1].values, 0));
+    CHECK(all_equal(grid(0).values, 0));
 }
 
 TEST_CASE("a host owner is a range, a std::span and a gsl::span") {

@@ -1,12 +1,15 @@
 // Start-up, settings, exit and fork.
 
+#include <dlfcn.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdlib>
 #include <ctime>
+#include <filesystem>
 #include <fstream>
 
 #include "support/prelude.hpp"
@@ -24,10 +27,20 @@ ferry::device_span<int> global_pooled;
 ferry::pinned_span<int> global_pinned;
 ferry::host_span<int> global_host;
 
-bool driver_is_loaded() {
+/// Made before `main`, but only in the process that tests that.
+struct early_globals {
+    ferry::stream s;
+    ferry::device_span<double> filled{1000, 1.5}; // which takes one of ferry's kernels
+    ferry::device_span<int> pooled{1000, s};
+    std::vector<int, ferry::pinned_allocator<int>> pinned{1, 2, 3};
+};
+const auto early =
+    setting("FERRY_TEST_EARLY", 0) != 0 ? std::make_unique<early_globals>() : nullptr;
+
+bool is_mapped(const std::string& library) {
     std::ifstream maps("/proc/self/maps");
     for (std::string line; std::getline(maps, line);) {
-        if (line.find("libcuda.so") != std::string::npos) return true;
+        if (line.find(library) != std::string::npos) return true;
     }
     return false;
 }
@@ -42,6 +55,59 @@ TEST_CASE("global spans assigned in main are destroyed in silence") {
     ferry::copy(global_pinned, global_pooled, *global_stream());
     global_host = ferry::to_host(global_device);
     CHECK(global_host[0] == 1);
+}
+
+TEST_CASE("a stream, spans and a pinned vector work before main") {
+    if (!in_own_process({"FERRY_TEST_EARLY=1"})) return;
+    REQUIRE(early != nullptr);
+    CHECK(early->filled.read(999, early->s) == 1.5);
+    CHECK(all_equal(contents(early->pooled), 0));
+    CHECK(ferry::is_pinned(early->pinned));
+}
+
+TEST_CASE("a signal handler may call exit during a large copy" * doctest::skip(under_sanitizer())) {
+    if (!in_own_process()) return;
+    static const auto* const values = new std::vector<int>(64 * MiB, 1);
+    global_pooled = ferry::to_device(*values, *global_stream());
+    global_device = global_pooled.clone();
+    static std::atomic<std::size_t> copies = 0;
+    // NOLINTNEXTLINE(bugprone-signal-handler, concurrency-mt-unsafe): as programs do
+    (void)std::signal(SIGUSR1, [](int) { std::exit(copies == 0 ? 0 : 1); });
+    faults::install();
+    // Once the copy threads are at work. A thread that took the signal would have to be this one.
+    faults::before_next("query_event", [] { kill(getpid(), SIGUSR1); });
+    faults::before_next("destroy_stream", [] { _exit(2); }); // the driver may hold its lock
+    ferry::copy(ferry::as_grid(global_device, {32 * MiB}, {2}), std::span(*values).first(32 * MiB),
+                *global_stream());
+    ++copies;
+    FAIL("the signal did not end the process");
+}
+
+TEST_CASE("a plugin that links ferry can be loaded and unloaded again and again" *
+          doctest::skip(!has_extensions() || !FERRY_HAS_PLUGIN)) {
+    if (!in_own_process()) return;
+    // The program keeps the device open, so that nothing goes back merely because it closes.
+    const ferry::device_span<int> own(1);
+    const auto path =
+        std::filesystem::read_symlink("/proc/self/exe").replace_filename("libferry-test-plugin.so");
+    struct usage {
+        std::size_t resident_kib = process_status("VmRSS");
+        std::size_t threads = process_status("Threads");
+        std::size_t device_free = free_device_memory();
+    };
+    std::vector<usage> after;
+    for (int round = 0; round < 6; ++round) {
+        void* const plugin = dlopen(path.c_str(), RTLD_NOW);
+        REQUIRE_MESSAGE(plugin != nullptr, std::string(dlerror())); // NOLINT(concurrency-mt-unsafe)
+        CHECK(reinterpret_cast<bool (*)()>(dlsym(plugin, "use_ferry"))());
+        dlclose(plugin);
+        REQUIRE_FALSE(is_mapped("ferry-test-plugin"));
+        std::this_thread::sleep_for(30ms); // a thread that was left behind would crash now
+        after.emplace_back();
+    }
+    if (!under_sanitizer()) CHECK(after.back().resident_kib <= after[1].resident_kib + 8 * KiB);
+    CHECK(after.back().threads <= after[1].threads);
+    CHECK(after.back().device_free + 8 * MiB >= after[1].device_free);
 }
 
 TEST_CASE("a forked child gets a clear error and exits, and its parent goes on" *
@@ -72,18 +138,20 @@ TEST_CASE("plain host spans need no driver") {
     x.resize(5 * MiB, 1);
     CHECK(all_equal(ferry::to_host(x), 1));
     CHECK(in_use(ferry::space::device) == 0);
-    CHECK_FALSE(driver_is_loaded());
+    CHECK_FALSE(is_mapped("libcuda.so"));
     CHECK_NOTHROW(ferry::use_backend(" CPU "));
     CHECK(ferry::backend_name() == "cpu");
 }
 
-TEST_CASE("copy threads start on first need, and sleep when idle") {
+TEST_CASE("copy threads start on first need, and sleep when idle" *
+          doctest::skip(usable_threads() < 2)) {
     if (!in_own_process()) return;
     const std::size_t before = process_status("Threads");
     ferry::host_span<int> x(8 * MiB, ferry::no_init);
     ferry::fill(x.first(100), 1);
     CHECK(process_status("Threads") == before);
     ferry::fill(x, 1);
+    CHECK(copy_threads() >= 1);
     std::this_thread::sleep_for(50ms);
     const std::clock_t used = std::clock();
     std::this_thread::sleep_for(200ms);

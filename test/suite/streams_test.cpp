@@ -117,3 +117,29 @@ TEST_CASE("a thread that waits for a stream never runs its host functions") {
         REQUIRE(runner != std::this_thread::get_id());
     }
 }
+
+namespace {
+
+/// A user's own verb, which takes whatever ferry's do and reports its caller's line.
+void upload_twice(ferry::device_view<int> dst, const std::vector<int>& src,
+                  ferry::stream_ref s = {}, ferry::call_site site = {}) {
+    ferry::copy(dst.first({src.size(), site}), src, s, site);
+    ferry::copy(dst.subspan({src.size(), site}), src, s, site);
+}
+
+} // namespace
+
+TEST_CASE("a user's function can pass a stream and a call site on") {
+    const ferry::stream s;
+    ferry::device_span<int> d(4);
+    upload_twice(d.view(), {1, 2});
+    CHECK(contents(d) == std::vector{1, 2, 1, 2});
+    upload_twice(d.view(), {3, 4}, s);
+    CHECK(contents(d) == std::vector{3, 4, 3, 4});
+    const std::string here = "streams_test.cpp:" + std::to_string(__LINE__ + 1);
+    CHECK_REFUSED(size_mismatch, here, upload_twice(d.view(), {1}));
+    CHECK_FALSE(ferry::stream_ref());
+    CHECK(ferry::stream_ref(s));
+    CHECK(ferry::stream_ref(nullptr));
+    CHECK(ferry::stream_ref().native() == nullptr);
+}

@@ -2,8 +2,11 @@
 
 #include "api/entry.hpp"
 
+#include <gsl/util>
+
 #include <map>
 #include <optional>
+#include <set>
 
 namespace {
 
@@ -21,6 +24,10 @@ struct plan {
     faults::kind countdown_kind{};
     std::size_t from_host_functions = 0;
     bool struck = false;
+    std::map<const void*, std::thread::id> reserved; ///< By stream handle.
+    std::map<const void*, const void*> recorded_on;  ///< By event.
+    std::set<const void*> capturing;
+    std::vector<std::string> trespasses;
     std::atomic<int> last_kind = -1;
 };
 
@@ -53,18 +60,48 @@ std::optional<faults::kind> verdict(const char* name) {
     return how;
 }
 
-template <class Call> status pass(const char* name, const Call& real) noexcept {
-    constexpr std::array codes{outcome::failed, outcome::out_of_memory, outcome::device_fault,
-                               outcome::unsupported};
+/// The operation that this thread is in.
+thread_local const char* operation = "";
+
+stream_handle used(stream_handle s) {
+    locked([&](plan& p) {
+        const auto found = p.reserved.find(s.native);
+        if (found == p.reserved.end() || found->second == std::this_thread::get_id()) return;
+        const call* const in = call::current();
+        p.trespasses.push_back(text(operation, " in ", in != nullptr ? in->name : "a destructor"));
+    });
+    return s;
+}
+
+event_handle recorded(event_handle e, stream_handle s) {
+    locked([&](plan& p) { p.recorded_on[e.native] = s.native; });
+    return e;
+}
+
+/// Waiting for an event is waiting for its stream. Querying one is not.
+event_handle awaited(event_handle e) {
+    used({const_cast<void*>(locked([&](plan& p) { return p.recorded_on[e.native]; }))}); // NOLINT
+    return e;
+}
+
+template <class Call> auto pass(const char* name, const Call& real) {
+    operation = name;
+    if (spin_lock::any_held())
+        locked([&](plan& p) { p.trespasses.push_back(text(name, " under a spin lock")); });
+    constexpr std::array codes{failure::other, failure::out_of_memory, failure::device_fault,
+                               failure::unsupported};
     if (const auto prelude = locked([&](plan& p) { return p.preludes.extract(name); }))
         prelude.mapped()();
-    if (const auto how = verdict(name))
-        return {codes[static_cast<std::size_t>(*how)], name, "injected"};
-    const status result = real();
-    auto& p = the_plan();
-    const std::scoped_lock held(p.mutex);
-    if (result.ok()) ++p.successes[name];
-    return result;
+    if (const auto how = verdict(name)) {
+        if constexpr (std::is_same_v<decltype(real()), bool>) {
+            if (how == faults::kind::unsupported) return false;
+        }
+        raise(codes.at(static_cast<std::size_t>(*how)), name, "injected");
+    }
+    const auto count = gsl::finally([&, before = std::uncaught_exceptions()] {
+        if (std::uncaught_exceptions() == before) locked([&](plan& p) { ++p.successes[name]; });
+    });
+    return real();
 }
 
 template <class Ops> struct wrapper : Ops {
@@ -73,8 +110,8 @@ template <class Ops> struct wrapper : Ops {
 };
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define FORWARD(name, parameters, ...)                                                             \
-    status name parameters noexcept override {                                                     \
+#define FORWARD(result, name, parameters, ...)                                                     \
+    result name parameters override {                                                              \
         return pass(#name, [&] { return real->name(__VA_ARGS__); });                               \
     }
 // NOLINTEND(bugprone-macro-parentheses)
@@ -85,69 +122,75 @@ using bytes = std::span<const std::byte>;
 // clang-format off
 struct memory final : wrapper<memory_ops> {
     using wrapper::wrapper;
-    FORWARD(capacity, (int d, size_t& n), d, n)
-    FORWARD(allocate, (space w, int d, size_t n, void*& out), w, d, n, out)
-    FORWARD(free, (typed_pointer p), p)
-    FORWARD(locate, (const void* p, pointer_info& out), p, out)
-    FORWARD(register_host, (typed_pointer p, size_t n), p, n)
-    FORWARD(unregister_host, (typed_pointer p), p)
-    FORWARD(prefetch, (typed_pointer p, size_t n, space to, stream_handle s), p, n, to, s)
-    FORWARD(advise, (typed_pointer p, size_t n, advice a), p, n, a)
+    FORWARD(size_t, capacity, (int d), d)
+    FORWARD(void*, allocate, (space w, int d, size_t n), w, d, n)
+    FORWARD(void, free, (typed_pointer p), p)
+    FORWARD(pointer_info, locate, (const void* p), p)
+    FORWARD(void, register_host, (typed_pointer p, size_t n), p, n)
+    FORWARD(void, unregister_host, (typed_pointer p), p)
+    FORWARD(void, prefetch, (typed_pointer p, size_t n, space to, stream_handle s), p, n, to, used(s))
+    FORWARD(void, advise, (typed_pointer p, size_t n, advice a), p, n, a)
 };
 
 struct pool final : wrapper<pool_ops> {
     using wrapper::wrapper;
-    FORWARD(allocate_async, (stream_handle s, size_t n, void*& out), s, n, out)
-    FORWARD(free_async, (stream_handle s, void* p), s, p)
-    FORWARD(pool_reserved, (int d, size_t& n), d, n)
-    FORWARD(pool_trim, (int d), d)
+    FORWARD(void*, allocate_async, (stream_handle s, size_t n), used(s), n)
+    FORWARD(void, free_async, (stream_handle s, void* p), used(s), p)
+    FORWARD(size_t, pool_reserved, (int d), d)
+    FORWARD(void, pool_trim, (int d), d)
 };
 
 struct virtual_memory final : wrapper<virtual_memory_ops> {
     using wrapper::wrapper;
-    FORWARD(page_size, (int d, size_t& n), d, n)
-    FORWARD(reserve_addresses, (int d, size_t n, void*& out), d, n, out)
-    FORWARD(release_addresses, (typed_pointer p, size_t n), p, n)
-    FORWARD(map, (typed_pointer p, size_t n), p, n)
-    FORWARD(unmap, (typed_pointer p, size_t n), p, n)
+    FORWARD(size_t, page_size, (int d), d)
+    FORWARD(void*, reserve_addresses, (int d, size_t n), d, n)
+    FORWARD(void, release_addresses, (typed_pointer p, size_t n), p, n)
+    FORWARD(void, map, (typed_pointer p, size_t n), p, n)
+    FORWARD(void, unmap, (typed_pointer p, size_t n), p, n)
 };
 
+/// On a back end with no capture, it pretends for the streams that `pretend_capture` names.
 struct capture final : wrapper<capture_ops> {
     using wrapper::wrapper;
-    FORWARD(is_capturing, (stream_handle s, bool& yes), s, yes)
-    FORWARD(capture_id, (stream_handle s, std::uint64_t& id), s, id)
-    FORWARD(on_graph_destroyed, (stream_handle s, callback f, void* a), s, f, a)
+    bool is_capturing(stream_handle s) override {
+        operation = "is_capturing";
+        used(s);
+        const bool pretended = locked([&](plan& p) { return p.capturing.contains(s.native); });
+        return pretended || (real && pass("is_capturing", [&] { return real->is_capturing(s); }));
+    }
+    FORWARD(std::uint64_t, capture_id, (stream_handle s), used(s))
+    FORWARD(void, on_graph_destroyed, (stream_handle s, callback f, void* a), used(s), f, a)
 };
 
 struct streams final : wrapper<stream_ops> {
     using wrapper::wrapper;
-    FORWARD(check_context, ())
-    FORWARD(current_device, (int& d), d)
-    FORWARD(synchronize_device, (int d), d)
-    FORWARD(create_stream, (int d, int p, bool free, void*& out), d, p, free, out)
-    FORWARD(destroy_stream, (stream_handle s), s)
-    FORWARD(synchronize_stream, (stream_handle s), s)
-    FORWARD(query_stream, (stream_handle s, bool& idle), s, idle)
-    FORWARD(enqueue, (stream_handle s, callback f, void* a), s, f, a)
-    FORWARD(create_event, (int d, bool timed, void*& out), d, timed, out)
-    FORWARD(destroy_event, (event_handle e), e)
-    FORWARD(record_event, (event_handle e, stream_handle s), e, s)
-    FORWARD(wait_event, (stream_handle s, event_handle e), s, e)
-    FORWARD(synchronize_event, (event_handle e), e)
-    FORWARD(query_event, (event_handle e, bool& done), e, done)
-    FORWARD(elapsed, (event_handle a, event_handle b, double& ms), a, b, ms)
-    FORWARD(identify, (void* native, identity& out), native, out)
+    FORWARD(int, current_device, ())
+    FORWARD(void, check_context, ())
+    FORWARD(void, synchronize_device, (int d), d)
+    FORWARD(void*, create_stream, (int d, int p, bool free), d, p, free)
+    FORWARD(void, destroy_stream, (stream_handle s), s)
+    FORWARD(void, synchronize_stream, (stream_handle s), used(s))
+    FORWARD(bool, query_stream, (stream_handle s), used(s))
+    FORWARD(void, enqueue, (stream_handle s, callback f, void* a), used(s), f, a)
+    FORWARD(stream_info, identify, (void* native), used({native}).native)
+    FORWARD(void*, create_event, (int d, bool timed), d, timed)
+    FORWARD(void, destroy_event, (event_handle e), e)
+    FORWARD(void, record_event, (event_handle e, stream_handle s), recorded(e, s), used(s))
+    FORWARD(void, wait_event, (stream_handle s, event_handle e), used(s), awaited(e))
+    FORWARD(void, synchronize_event, (event_handle e), awaited(e))
+    FORWARD(bool, query_event, (event_handle e), e)
+    FORWARD(double, elapsed_ms, (event_handle a, event_handle b), a, b)
 };
 
 struct copies final : wrapper<copy_ops> {
     using wrapper::wrapper;
-    FORWARD(copy, (copy_kind k, typed_pointer d, typed_pointer f, size_t n, stream_handle s), seen(k), d, f, n, s)
-    FORWARD(copy_strided, (std::byte* d, const std::byte* f, const shape& r, stream_handle s), d, f, r, s)
-    FORWARD(fill, (typed_pointer d, const shape& r, bytes p, stream_handle s), d, r, p, s)
-    FORWARD(load_kernels, (int d), d)
-    FORWARD(copy_2d, (typed_pointer d, typed_pointer f, size_t w, const axis& r, stream_handle s), d, f, w, r, s)
-    FORWARD(copy_list, (std::span<const piece> p, std::byte* b, stream_handle s), p, b, s)
-    FORWARD(copy_pieces, (std::span<const piece> p, const piece* t, std::byte* b, stream_handle s), p, t, b, s)
+    FORWARD(void, copy, (copy_kind k, typed_pointer d, typed_pointer f, size_t n, stream_handle s), seen(k), d, f, n, used(s))
+    FORWARD(void, copy_strided, (std::byte* d, const std::byte* f, const shape& r, stream_handle s), d, f, r, used(s))
+    FORWARD(void, fill, (typed_pointer d, const shape& r, bytes p, stream_handle s), d, r, p, used(s))
+    FORWARD(void, load_kernels, (int d), d)
+    FORWARD(bool, copy_2d, (typed_pointer d, typed_pointer f, size_t w, const axis& r, stream_handle s), d, f, w, r, used(s))
+    FORWARD(bool, copy_list, (std::span<const piece> p, std::byte* b, stream_handle s), p, b, used(s))
+    FORWARD(bool, copy_pieces, (std::span<const piece> p, const piece* t, std::byte* b, stream_handle s), p, t, b, used(s))
 
     static copy_kind seen(copy_kind kind) {
         the_plan().last_kind = static_cast<int>(kind);
@@ -169,7 +212,7 @@ void install() {
     if (real.pool) real.pool = std::make_unique<pool>(std::move(real.pool));
     if (real.virtual_memory)
         real.virtual_memory = std::make_unique<virtual_memory>(std::move(real.virtual_memory));
-    if (real.capture) real.capture = std::make_unique<capture>(std::move(real.capture));
+    real.capture = std::make_unique<capture>(std::move(real.capture));
 }
 
 void fail_once(std::size_t nth, kind how, const std::string& name) {
@@ -198,6 +241,38 @@ bool disarm() {
 
 void await_device() { synchronize_device(0); }
 void remove_pool() { driver().pool.reset(); }
+
+static const void* handle_of(const void* s) {
+    return state_of(*static_cast<const stream*>(s))->handle().native;
+}
+
+void enqueue_unseen(const void* s, std::function<void()> work) {
+    using task = std::function<void()>;
+    const callback run = [](void* self) noexcept {
+        (*std::unique_ptr<task>(static_cast<task*>(self)))();
+    };
+    driver().streams->enqueue(state_of(*static_cast<const stream*>(s))->handle(), run,
+                              new task(std::move(work)));
+}
+
+void reserve(const void* s) {
+    const void* const handle = handle_of(s);
+    locked([&](plan& p) { p.reserved[handle] = std::this_thread::get_id(); });
+}
+
+void pretend_capture(const void* s, bool capturing) {
+    const void* const handle = handle_of(s);
+    locked([&](plan& p) {
+        capturing ? void(p.capturing.insert(handle)) : void(p.capturing.erase(handle));
+    });
+}
+
+std::vector<std::string> trespasses() {
+    return locked([](plan& p) {
+        p.reserved.clear();
+        return std::exchange(p.trespasses, {});
+    });
+}
 
 std::size_t calls(const std::string& name) {
     return locked([&](plan& p) { return p.calls[name]; });

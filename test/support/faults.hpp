@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <functional>
 #include <string>
+#include <vector>
 
 namespace faults {
 
@@ -28,6 +29,17 @@ void await_device();
 
 /// Makes the back end one that has no pool. Before any span is made.
 void remove_pool();
+
+// These take the address of a ferry::stream, since this header comes before `import ferry`.
+
+/// From now on it is a trespass if another thread uses the stream, or waits for one of its events.
+void reserve(const void* stream);
+/// Makes the stream say that it is capturing, on any back end.
+void pretend_capture(const void* stream, bool capturing);
+/// Queues work that ferry does not know of, as it does not know of a kernel.
+void enqueue_unseen(const void* stream, std::function<void()> work);
+/// Ends all reservations, and names the trespasses.
+std::vector<std::string> trespasses();
 
 /// The calls so far: all, or those of one name.
 std::size_t calls(const std::string& name = {});

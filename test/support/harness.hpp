@@ -70,5 +70,13 @@ template <class Range, class T> bool all_equal(const Range& range, const T& valu
 /// A line such as "VmRSS" or "Threads" of /proc/self/status.
 std::size_t process_status(const std::string& key);
 
+/// The cores that this thread may use.
+std::size_t usable_threads();
+/// How many of ferry's copy threads exist.
+std::size_t copy_threads();
+
+/// Makes this thread's nth `new` from now throw, counting from 0. Not under a sanitizer.
+void fail_allocation(std::optional<std::size_t> nth);
+
 /// For the rest of the process, which should be the test's own.
 void bind_to_one_core();

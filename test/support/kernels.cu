@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "launch.hpp"
+#include "support/faults.hpp"
 #include "support/kernels.hpp"
 
 namespace {
@@ -55,6 +56,7 @@ int* mapped_flag() {
     constexpr int count = 4096;
     static int* const flags = [] {
         // A kernel's first launch waits for the device, so it must not come during a hold.
+        ferry::load_kernels();
         cudaFuncAttributes unused{};
         cudaFuncGetAttributes(&unused, for_each_index<add>);
         cudaFuncGetAttributes(&unused, for_each_index<assign>);
@@ -91,6 +93,22 @@ void launch_poke(ferry::device_view<int> values, std::size_t index, const ferry:
 
 void launch_greeting(const ferry::stream& s) { launch(1, s, greet{}); }
 
+#ifdef __CUDACC__
+void launch_poll(const int* flag, ferry::native_stream s) {
+    spin<<<1, 1, 0, s>>>(flag, longest_hold.count() / 6);
+}
+void launch_nothing(ferry::native_stream s) { for_each_index<<<1, 1, 0, s>>>(0, greet{}); }
+#endif
+
+std::size_t free_device_memory() {
+    std::size_t available = 0;
+#ifdef __CUDACC__
+    std::size_t total = 0;
+    if (ferry::backend_name() == "cuda") cudaMemGetInfo(&available, &total);
+#endif
+    return available;
+}
+
 ferry::device_span<int> make_in_included_file(int n, int value) { return {n, value}; }
 
 struct hold::state {
@@ -109,7 +127,7 @@ hold::hold(const ferry::stream& s) : state_(std::make_shared<state>()) {
         return;
     }
 #endif
-    s.enqueue([mine = state_] {
+    faults::enqueue_unseen(&s, [mine = state_] {
         const auto give_up = std::chrono::steady_clock::now() + longest_hold;
         while (mine->released() == 0 && std::chrono::steady_clock::now() < give_up) {
             std::this_thread::sleep_for(100us);

@@ -13,10 +13,19 @@ void launch_poke(ferry::device_view<int> values, std::size_t index, const ferry:
 /// Prints "from a kernel" with printf.
 void launch_greeting(const ferry::stream& s);
 
+// These two call nothing of ferry's, and exist only on cuda.
+/// Runs until the flag, in device memory, is not 0; or for about ten seconds.
+void launch_poll(const int* flag, ferry::native_stream s);
+void launch_nothing(ferry::native_stream s);
+
+/// As the CUDA runtime tells it; 0 on other back ends.
+std::size_t free_device_memory();
+
 /// Made in a file that includes ferry, for one that imports it.
 ferry::device_span<int> make_in_included_file(int n, int value);
 
 /// Keeps a stream from running its later work until released, or for a minute at most.
+/// To ferry it is a kernel, and never a host function.
 class hold {
 public:
     explicit hold(const ferry::stream& s);

@@ -1,6 +1,8 @@
 #define DOCTEST_CONFIG_IMPLEMENT
 #include "support/harness.hpp"
 
+#include "base/host.hpp"
+
 #include <ferry/system.hpp>
 
 #include <sched.h>
@@ -20,6 +22,7 @@ constexpr const char* child_flag = "FERRY_TEST_CHILD";
 
 bool is_child() { return std::getenv(child_flag) != nullptr; }
 bool child_found_its_test = false;
+constinit thread_local std::optional<std::size_t> allocations_left;
 
 std::string backend() {
     setenv("FERRY_CPU_DEVICES", "2", 0);
@@ -90,6 +93,34 @@ std::size_t process_status(const std::string& key) {
     FAIL("no such line: ", key);
     return 0;
 }
+
+std::size_t usable_threads() { return ferry::detail::usable_cores(); }
+
+std::size_t copy_threads() {
+    std::this_thread::sleep_for(50ms); // each names itself
+    std::size_t found = 0;
+    for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
+        std::string name;
+        std::ifstream(task.path() / "comm") >> name;
+        found += name == "ferry-copy" ? 1 : 0;
+    }
+    return found;
+}
+
+void fail_allocation(std::optional<std::size_t> nth) { allocations_left = nth; }
+
+#if !FERRY_SANITIZED // whose runtime has its own
+[[gnu::noinline]] void* operator new(std::size_t bytes) {
+    const bool fails = allocations_left && (*allocations_left)-- == 0;
+    if (fails) allocations_left.reset();
+    void* const memory = fails ? nullptr : std::malloc(bytes);
+    return memory != nullptr ? memory : throw std::bad_alloc();
+}
+[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
+[[gnu::noinline]] void operator delete(void* memory, std::size_t /*bytes*/) noexcept {
+    std::free(memory);
+}
+#endif
 
 void bind_to_one_core() {
     cpu_set_t one{};

@@ -17,7 +17,7 @@ inline ferry::stream free_stream(int device = 0) {
     return ferry::stream({.device = device, .non_blocking = true});
 }
 
-/// Keeps a stream busy for a while. A `hold` may be a host function, which any upload waits for.
+/// Keeps a stream busy for a while.
 inline void keep_busy(const ferry::stream& s) {
     ferry::device_span<int> large(16 * MiB, ferry::no_init, s);
     for (int i = 0; i < 20; ++i) ferry::fill(large, i, s);

@@ -1,87 +1,197 @@
-// The cpu back end: devices emulated on the host. Its copies are here.
+// The cpu back end: devices emulated on the host, with a limit on their memory.
 
-#include "backend/cpu/memory.hpp"
+#include "backend/cpu/address_book.hpp"
+#include "backend/cpu/thread_streams.hpp"
 
+#include <sys/mman.h>
+
+#include <atomic>
+#include <cstdlib>
 #include <cstring>
 #include <vector>
 
 namespace ferry::detail {
 namespace {
 
-/// Like CUDA's driver, it buffers a small pageable source, and waits for a larger one.
-constexpr std::size_t buffered_bytes = MiB;
+/// A count of bytes for each device.
+struct device_bytes : std::vector<std::atomic<std::size_t>> {
+    explicit device_bytes(int devices) : vector(static_cast<std::size_t>(devices)) {}
+    auto& of(int device) { return at(static_cast<std::size_t>(device)); }
+};
+
+class cpu_memory final : public memory_ops {
+public:
+    cpu_memory(int devices, std::size_t limit, thread_streams& streams)
+        : streams_(streams), limit_(limit), used_(devices) {}
+
+    std::size_t capacity(int /*device*/) override { return limit_; }
+    pointer_info locate(const void* address) override { return book_.find(address); }
+
+    void* allocate(space where, int device, std::size_t bytes) override {
+        void* address =
+            nullptr; // of exactly `bytes`, so that AddressSanitizer sees the true bounds
+        if (posix_memalign(&address, backend_alignment, bytes) != 0) throw std::bad_alloc();
+        std::unique_ptr<void, void (*)(void*)> held(address, std::free);
+        add({static_cast<std::byte*>(address), where, device}, bytes);
+        return held.release();
+    }
+
+    void free(typed_pointer start) override {
+        unregister_host(start);
+        std::free(start.address);
+    }
+
+    void register_host(typed_pointer start, std::size_t bytes) override { add(start, bytes); }
+
+    void unregister_host(typed_pointer start) override {
+        streams_.synchronize_device(start.device);
+        remove(start);
+    }
+
+    // There is one physical memory, so the pages are always where they are wanted.
+    void prefetch(typed_pointer, std::size_t, space, stream_handle) override {}
+    void advise(typed_pointer, std::size_t, advice) override {}
+
+    /// Enters a range in the address book, and counts it against its device's limit.
+    void add(typed_pointer start, std::size_t bytes) {
+        if (!book_.add(start, bytes))
+            raise(failure::other, "register_host", "part of the range is already locked");
+        if (start.where != space::device || (used_.of(start.device) += bytes) <= limit_) return;
+        remove(start);
+        throw std::bad_alloc();
+    }
+
+    /// Gives the range's size.
+    std::size_t remove(typed_pointer start) {
+        const std::size_t bytes = book_.remove(start.address);
+        if (start.where == space::device) used_.of(start.device) -= bytes;
+        return bytes;
+    }
+
+private:
+    thread_streams& streams_;
+    std::size_t limit_;
+    device_bytes used_;
+    address_book book_;
+};
+
+/// It keeps nothing idle.
+class cpu_pool final : public pool_ops {
+public:
+    cpu_pool(int devices, cpu_memory& all, thread_streams& streams)
+        : all_(all), streams_(streams), reserved_(devices) {}
+
+    void* allocate_async(stream_handle s, std::size_t bytes) override {
+        void* const address = all_.allocate(space::device, s.device, bytes);
+        reserved_.of(s.device) += bytes;
+        return address;
+    }
+
+    void free_async(stream_handle s, void* address) override {
+        streams_.submit(s, [this, address, device = s.device] {
+            reserved_.of(device) -=
+                all_.remove({static_cast<std::byte*>(address), space::device, device});
+            std::free(address);
+        });
+    }
+
+    std::size_t pool_reserved(int device) override { return reserved_.of(device); }
+
+private:
+    cpu_memory& all_;
+    thread_streams& streams_;
+    device_bytes reserved_;
+};
+
+class cpu_virtual_memory final : public virtual_memory_ops {
+public:
+    explicit cpu_virtual_memory(cpu_memory& all) : all_(all) {}
+
+    std::size_t page_size(int /*device*/) override { return 2 * MiB; } // as on NVIDIA's GPUs
+
+    void* reserve_addresses(int /*device*/, std::size_t bytes) override {
+        void* const start =
+            mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+        return start != MAP_FAILED ? start : throw std::bad_alloc();
+    }
+    void release_addresses(typed_pointer start, std::size_t bytes) override {
+        munmap(start.address, bytes);
+    }
+
+    void map(typed_pointer start, std::size_t bytes) override {
+        if (mprotect(start.address, bytes, PROT_READ | PROT_WRITE) != 0) throw std::bad_alloc();
+        all_.add(start, bytes);
+    }
+
+    void unmap(typed_pointer start, std::size_t bytes) override {
+        all_.remove(start);
+        madvise(start.address, bytes, MADV_DONTNEED);
+        mprotect(start.address, bytes, PROT_NONE); // a late use faults, as on a GPU
+    }
+
+private:
+    cpu_memory& all_;
+};
 
 class cpu_copies final : public copy_ops {
 public:
     explicit cpu_copies(thread_streams& streams) : streams_(streams) {}
 
-    status copy(copy_kind /*kind*/, typed_pointer dst, typed_pointer src, std::size_t bytes,
-                stream_handle s) noexcept override {
-        if (src.where == space::host && bytes <= buffered_bytes) {
-            return later(s, [&] {
-                return [dst, buffer = std::vector(src.address, src.address + bytes)] {
-                    std::memcpy(dst.address, buffer.data(), buffer.size());
-                };
-            });
+    /// Like CUDA's driver, it buffers a pageable source of up to 1 MiB, and waits for a larger one.
+    void copy(copy_kind /*kind*/, typed_pointer dst, typed_pointer src, std::size_t bytes,
+              stream_handle s) override {
+        if (src.where == space::host && bytes <= MiB) {
+            return streams_.submit(s,
+                                   [dst, buffer = std::vector(src.address, src.address + bytes)] {
+                                       std::memcpy(dst.address, buffer.data(), buffer.size());
+                                   });
         }
-        const status queued = copy_strided(dst.address, src.address, shape(bytes), s);
-        return queued.ok() && src.where == space::host ? streams_.synchronize_stream(s) : queued;
+        copy_strided(dst.address, src.address, shape(bytes), s);
+        if (src.where == space::host) streams_.synchronize_stream(s);
     }
 
-    status copy_strided(std::byte* dst, const std::byte* src, const shape& rows,
-                        stream_handle s) noexcept override {
-        return later(s, [&] { return [=] { copy_rows(dst, src, rows); }; });
+    void copy_strided(std::byte* dst, const std::byte* src, const shape& rows,
+                      stream_handle s) override {
+        streams_.submit(s, [=] { copy_rows(dst, src, rows); });
     }
 
-    status fill(typed_pointer dst, const shape& rows, std::span<const std::byte> pattern,
-                stream_handle s) noexcept override {
-        return later(s, [&] {
-            return [dst, rows, kept = std::vector(pattern.begin(), pattern.end())] {
-                fill_rows(dst.address, rows, kept);
-            };
+    void fill(typed_pointer dst, const shape& rows, std::span<const std::byte> pattern,
+              stream_handle s) override {
+        streams_.submit(s, [dst, rows, kept = std::vector(pattern.begin(), pattern.end())] {
+            fill_rows(dst.address, rows, kept);
         });
     }
 
-    status copy_pieces(std::span<const piece> pieces, const piece* table, std::byte* scratch,
-                       stream_handle s) noexcept override {
-        return later(s, [&] {
-            const auto by_value = table == nullptr ? pieces : pieces.first(0);
-            return [=, kept = std::vector(by_value.begin(), by_value.end()), n = pieces.size()] {
-                for (const piece& p : std::span(table == nullptr ? kept.data() : table, n)) {
+    bool copy_pieces(std::span<const piece> pieces, const piece* table, std::byte* scratch,
+                     stream_handle s) override {
+        const auto by_value = table == nullptr ? pieces : pieces.first(0);
+        streams_.submit(
+            s, [=, kept = std::vector(by_value.begin(), by_value.end()), n = pieces.size()] {
+                for (const piece& p : std::span(table == nullptr ? kept.data() : table, n))
                     std::memcpy(p.to(scratch), p.from(scratch), p.bytes);
-                }
-            };
-        });
+            });
+        return true;
     }
 
 private:
-    /// Queues the work that `prepare` returns. Preparing it may run out of memory.
-    template <class Prepare> status later(stream_handle s, const Prepare& prepare) noexcept {
-        return guarded("submit", [&] {
-            return streams_.submit(s, prepare(), thread_streams::runner::stream);
-        });
-    }
-
     thread_streams& streams_;
 };
 
 } // namespace
 
-backend open_cpu(const cpu_options& options, thread_group& threads) {
-    auto streams = make_thread_streams(options.devices, [] { return 0; }, threads);
-    auto memory = std::make_unique<cpu::memory>(options, *streams);
-    auto pool = std::make_unique<cpu::pool>(options.devices, *memory, *streams);
-    auto virtual_memory = std::make_unique<cpu::virtual_memory>(*memory);
-    auto copies = std::make_unique<cpu_copies>(*streams);
+backend open_cpu(int devices, std::size_t memory, thread_group& threads) {
+    auto own_streams = make_thread_streams(devices, [] { return 0; }, threads);
+    thread_streams& streams = *own_streams;
+    auto own_memory = std::make_unique<cpu_memory>(devices, memory, streams);
+    cpu_memory& all = *own_memory;
     return {.name = "cpu",
-            .device_count = options.devices,
-            .native_streams = false,
+            .device_count = devices,
             .emulated = true,
-            .memory = std::move(memory),
-            .streams = std::move(streams),
-            .copies = std::move(copies),
-            .pool = std::move(pool),
-            .virtual_memory = std::move(virtual_memory)};
+            .memory = std::move(own_memory),
+            .streams = std::move(own_streams),
+            .copies = std::make_unique<cpu_copies>(streams),
+            .pool = std::make_unique<cpu_pool>(devices, all, streams),
+            .virtual_memory = std::make_unique<cpu_virtual_memory>(all)};
 }
 
 } // namespace ferry::detail

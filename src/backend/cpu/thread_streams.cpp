@@ -1,16 +1,11 @@
 #include "backend/cpu/thread_streams.hpp"
 
-#include "backend/guarded.hpp"
 #include "base/thread_group.hpp"
 #include "base/thresholds.hpp"
 
-#include <algorithm>
-#include <chrono>
 #include <condition_variable>
 #include <deque>
-#include <mutex>
 #include <set>
-#include <vector>
 
 namespace ferry::detail {
 namespace {
@@ -35,8 +30,9 @@ struct task {
 };
 
 struct queue {
-    int device = 0;
-    bool non_blocking = false;
+    queue(int on, bool is_non_blocking) : device(on), non_blocking(is_non_blocking) {}
+    int device;
+    bool non_blocking;
     bool has_thread = false;
     bool running = false;
     bool closed = false;
@@ -57,126 +53,88 @@ class streams final : public thread_streams {
 public:
     streams(int devices, int (*current)(), thread_group& threads)
         : current_(current), threads_(threads) {
-        for (int device = 0; device < devices; ++device) {
-            defaults_.push_back(std::make_shared<queue>());
-            defaults_.back()->device = device;
-        }
+        for (int device = 0; device < devices; ++device)
+            defaults_.push_back(std::make_shared<queue>(device, false));
     }
 
-    status submit(stream_handle s, std::function<void()> work, runner by) noexcept override {
-        return guarded("submit", [&] {
-            const lock held(mutex_);
-            push(find(s), std::move(work), {}, by);
-        });
-    }
+    int current_device() override { return current_(); }
+    void fault() override { faulted_ = true; }
 
-    status current_device(int& device) noexcept override {
-        device = current_();
-        return {};
-    }
-
-    void fault(status what) noexcept override {
+    void submit(stream_handle s, std::function<void()> work, runner by) override {
         const lock held(mutex_);
-        fault_ = what;
+        push(find(s), std::move(work), {}, by);
+    }
+
+    void enqueue(stream_handle s, callback function, void* argument) override {
+        submit(s, [=] { function(argument); }, runner::stream);
     }
 
     /// Pinned and managed memory belong to every device, so this waits for them all.
-    status synchronize_device(int /*device*/) noexcept override {
-        return guarded("synchronize_device", [&] {
-            lock held(mutex_);
-            std::vector<point> tails;
-            tails.reserve(busy_.size());
-            for (const queue_ptr& q : busy_) tails.push_back({q, q->issued});
-            await(held, tails);
-        });
+    void synchronize_device(int /*device*/) override {
+        lock held(mutex_);
+        std::vector<point> tails;
+        tails.reserve(busy_.size());
+        for (const queue_ptr& q : busy_) tails.push_back({q, q->issued});
+        await(held, tails);
     }
 
-    status create_stream(int device, int /*priority*/, bool non_blocking,
-                         void*& out) noexcept override {
-        return guarded("create_stream", [&] {
-            auto made = std::make_shared<queue>();
-            made->device = device;
-            made->non_blocking = non_blocking;
-            out = new queue_ptr(std::move(made));
-        });
+    void* create_stream(int device, int /*priority*/, bool non_blocking) override {
+        return new queue_ptr(std::make_shared<queue>(device, non_blocking));
     }
 
-    status destroy_stream(stream_handle s) noexcept override {
+    void destroy_stream(stream_handle s) override {
         const lock held(mutex_);
         find(s)->closed = true;
         find(s)->changed.notify_all();
         delete static_cast<queue_ptr*>(s.native);
-        return {};
     }
 
-    status synchronize_stream(stream_handle s) noexcept override {
-        return guarded("synchronize_stream", [&] {
-            lock held(mutex_);
-            if (!is_idle(find(s))) await(held, tail(find(s)));
-            return fault_;
-        });
+    void synchronize_stream(stream_handle s) override {
+        lock held(mutex_);
+        std::vector<point> tail = implied(find(s));
+        tail.push_back({find(s), find(s)->issued});
+        await(held, tail);
+        check_faults();
     }
 
-    status query_stream(stream_handle s, bool& idle) noexcept override {
-        return guarded("query_stream", [&] {
-            const lock held(mutex_);
-            idle = is_idle(find(s));
-            return fault_;
-        });
-    }
-
-    status enqueue(stream_handle s, callback function, void* argument) noexcept override {
-        return submit(s, [=] { function(argument); }, runner::stream);
-    }
-
-    status create_event(int /*device*/, bool /*timed*/, void*& out) noexcept override {
-        return guarded("create_event", [&] { out = new cpu_event; });
-    }
-
-    status destroy_event(event_handle e) noexcept override {
-        delete &find(e);
-        return {};
-    }
-
-    status record_event(event_handle e, stream_handle s) noexcept override {
-        return guarded("record_event", [&] {
-            auto time = std::make_shared<clock::time_point>();
-            const lock held(mutex_);
-            if (is_idle(find(s))) { // waking its thread would take as long as a copy of 2 MiB
-                *time = clock::now();
-            } else {
-                push(find(s), [time] { *time = clock::now(); });
-            }
-            find(e) = {{find(s), find(s)->issued}, time};
-        });
-    }
-
-    status wait_event(stream_handle s, event_handle e) noexcept override {
-        return guarded("wait_event", [&] {
-            const lock held(mutex_);
-            push(find(s), [] {}, find(e).at);
-        });
-    }
-
-    status synchronize_event(event_handle e) noexcept override {
-        return guarded("synchronize_event", [&] {
-            lock held(mutex_);
-            await(held, {find(e).at});
-            return fault_;
-        });
-    }
-
-    status query_event(event_handle e, bool& done) noexcept override {
+    bool query_stream(stream_handle s) override {
         const lock held(mutex_);
-        done = reached(find(e).at);
-        return fault_;
+        check_faults();
+        return is_idle(find(s));
     }
 
-    status elapsed(event_handle start, event_handle stop, double& ms) noexcept override {
+    void* create_event(int /*device*/, bool /*timed*/) override { return new cpu_event; }
+    void destroy_event(event_handle e) override { delete &find(e); }
+
+    void record_event(event_handle e, stream_handle s) override {
+        auto time = std::make_shared<clock::time_point>(clock::now());
         const lock held(mutex_);
-        ms =
-            std::chrono::duration<double, std::milli>(*find(stop).time - *find(start).time).count();
-        return {};
+        // Waking an idle stream's thread would take as long as a copy of 2 MiB.
+        if (!is_idle(find(s))) push(find(s), [time] { *time = clock::now(); });
+        find(e) = {{find(s), find(s)->issued}, time};
+    }
+
+    void wait_event(stream_handle s, event_handle e) override {
+        const lock held(mutex_);
+        push(find(s), [] {}, find(e).at);
+    }
+
+    void synchronize_event(event_handle e) override {
+        lock held(mutex_);
+        await(held, {find(e).at});
+        check_faults();
+    }
+
+    bool query_event(event_handle e) override {
+        const lock held(mutex_);
+        check_faults();
+        return reached(find(e).at);
+    }
+
+    double elapsed_ms(event_handle start, event_handle stop) override {
+        const lock held(mutex_);
+        return std::chrono::duration<double, std::milli>(*find(stop).time - *find(start).time)
+            .count();
     }
 
 private:
@@ -204,10 +162,8 @@ private:
         return points;
     }
 
-    [[nodiscard]] std::vector<point> tail(const queue_ptr& q) const {
-        std::vector<point> points = implied(q);
-        points.push_back({q, q->issued});
-        return points;
+    void check_faults() const {
+        if (faulted_) raise(failure::device_fault, "waiting for a stream", "a queued copy failed");
     }
 
     [[nodiscard]] bool is_idle(const queue_ptr& q) const {
@@ -266,7 +222,7 @@ private:
     int (*current_)();
     thread_group& threads_;
     std::mutex mutex_; // guards every queue and event
-    status fault_;
+    std::atomic<bool> faulted_ = false;
     std::vector<queue_ptr> defaults_;
     std::set<queue_ptr> busy_;
 };

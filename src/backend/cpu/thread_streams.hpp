@@ -14,9 +14,10 @@ public:
     enum class runner : std::uint8_t { stream, stream_or_waiter };
 
     /// Queues any work, which must not throw.
-    virtual status submit(stream_handle s, std::function<void()> work, runner by) noexcept = 0;
-    /// Makes every later wait give this status, as after a kernel's fault.
-    virtual void fault(status what) noexcept = 0;
+    virtual void submit(stream_handle s, std::function<void()> work,
+                        runner by = runner::stream) = 0;
+    /// Makes every later wait fail, as after a kernel's fault.
+    virtual void fault() = 0;
 };
 
 std::unique_ptr<thread_streams> make_thread_streams(int devices, int (*current_device)(),

@@ -2,8 +2,6 @@
 
 #include <cuda_runtime_api.h>
 
-#include <array>
-
 namespace ferry::detail::gpu {
 
 driver_api api;
@@ -11,31 +9,36 @@ driver_api api;
 namespace {
 
 /// For the two runtime calls that ferry makes. They fail only where CUDA is of no use at all.
-status unusable(cudaError_t error, const char* call) noexcept {
-    if (error == cudaSuccess) return {};
+void require_usable(cudaError_t error, const char* call) {
+    if (error == cudaSuccess) return;
     (void)cudaGetLastError();
-    return {outcome::no_device, call, cudaGetErrorString(error)};
+    raise(failure::no_device, call, cudaGetErrorString(error));
 }
 
-template <class Function> status look_up(const char* name, unsigned version, Function& out) {
+template <class Function> void look_up(const char* name, unsigned version, Function& out) {
     void* found = nullptr;
-    FERRY_TRY(unusable(
+    require_usable(
         cudaGetDriverEntryPointByVersion(name, &found, version, cudaEnableLegacyStream, nullptr),
-        "loading the CUDA driver"));
-    if (found == nullptr) return {outcome::no_device, name, "the CUDA driver is too old"};
+        "loading the CUDA driver");
+    if (found == nullptr) raise(failure::no_device, name, "the CUDA driver is too old");
     out = reinterpret_cast<Function>(found);
-    return {};
 }
 
-outcome classify(CUresult result) noexcept {
+const char* describe(CUresult result) noexcept {
+    const char* reason = nullptr;
+    (void)api.cuGetErrorString(result, &reason);
+    return reason != nullptr ? reason : "unknown error";
+}
+
+failure classify(CUresult result) noexcept {
     switch (result) {
-    case CUDA_ERROR_OUT_OF_MEMORY: return outcome::out_of_memory;
-    case CUDA_ERROR_NOT_SUPPORTED: return outcome::unsupported;
+    case CUDA_ERROR_OUT_OF_MEMORY: return failure::out_of_memory;
+    case CUDA_ERROR_NOT_SUPPORTED: return failure::unsupported;
 
     case CUDA_ERROR_NO_DEVICE:
     case CUDA_ERROR_STUB_LIBRARY:
     case CUDA_ERROR_DEVICE_UNAVAILABLE:
-    case CUDA_ERROR_SYSTEM_DRIVER_MISMATCH: return outcome::no_device;
+    case CUDA_ERROR_SYSTEM_DRIVER_MISMATCH: return failure::no_device;
 
     // The errors that stay with the process.
     case CUDA_ERROR_ECC_UNCORRECTABLE:
@@ -51,32 +54,37 @@ outcome classify(CUresult result) noexcept {
     case CUDA_ERROR_LAUNCH_FAILED:
     case CUDA_ERROR_TENSOR_MEMORY_LEAK:
     case CUDA_ERROR_MPS_CLIENT_TERMINATED:
-    case CUDA_ERROR_EXTERNAL_DEVICE: return outcome::device_fault;
+    case CUDA_ERROR_EXTERNAL_DEVICE: return failure::device_fault;
 
     default:
         const bool about_capture = result >= CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED &&
                                    result <= CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD;
-        return about_capture ? outcome::capture : outcome::failed;
+        return about_capture ? failure::capture : failure::other;
     }
 }
 
 } // namespace
 
-status load_api() noexcept {
-    status result;
-#define FERRY_LOAD(name, version) result = result.ok() ? look_up(#name, version, api.name) : result;
+int load_api() {
+#define FERRY_LOAD(name, version) look_up(#name, version, api.name);
     FERRY_DRIVER_FUNCTIONS(FERRY_LOAD)
 #undef FERRY_LOAD
-    return result;
+    int count = 0;
+    if (const CUresult result = api.cuInit(0); result != CUDA_SUCCESS)
+        raise(failure::no_device, "cuInit", describe(result));
+    FERRY_CU(cuDeviceGetCount, &count);
+    return count;
 }
 
-status find_kernel(const void* symbol, CUfunction& out) noexcept {
-    FERRY_TRY(unusable(cudaGetFuncBySymbol(&out, symbol),
-                       "loading ferry's kernels (see CMAKE_CUDA_ARCHITECTURES)"));
-    return FERRY_CU(cuFuncLoad, out);
+CUfunction find_kernel(const void* symbol) {
+    CUfunction found = nullptr;
+    require_usable(cudaGetFuncBySymbol(&found, symbol),
+                   "loading ferry's kernels (see CMAKE_CUDA_ARCHITECTURES)");
+    FERRY_CU(cuFuncLoad, found);
+    return found;
 }
 
-status locate(const void* address, pointer_info& out) noexcept {
+pointer_info locate(const void* address) {
     unsigned type = 0;
     unsigned managed = 0;
     int device = 0;
@@ -88,24 +96,20 @@ status locate(const void* address, pointer_info& out) noexcept {
     std::array<void*, 5> answers{&type, &managed, &device, &start, &size};
     // This form succeeds, with zeros, on an address that the driver does not know.
     const auto ask = [&](unsigned n) {
-        return FERRY_CU(cuPointerGetAttributes, n, questions.data(), answers.data(),
-                        address_of(address));
+        FERRY_CU(cuPointerGetAttributes, n, questions.data(), answers.data(), address_of(address));
     };
-    out = {};
-    FERRY_TRY(ask(1)); // which is a quarter faster, and enough for pageable memory
+    ask(1); // which is a quarter faster, and enough for pageable memory
     if (type == 0) return {};
-    FERRY_TRY(ask(questions.size()));
-    out.where = type == CU_MEMORYTYPE_HOST ? space::pinned : space::device;
-    if (managed != 0) out.where = space::managed;
-    out.device = device < 0 ? 0 : device;
-    if (size != 0) out.end = static_cast<const std::byte*>(pointer_to(start + size));
-    return {};
+    ask(questions.size());
+    return {managed != 0                 ? space::managed
+            : type == CU_MEMORYTYPE_HOST ? space::pinned
+                                         : space::device,
+            std::max(device, 0),
+            size != 0 ? static_cast<const std::byte*>(pointer_to(start + size)) : nullptr};
 }
 
-status failure(CUresult result, const char* call) noexcept {
-    const char* reason = nullptr;
-    (void)api.cuGetErrorString(result, &reason);
-    return {classify(result), call, reason != nullptr ? reason : "unknown error"};
+void raise_failure(CUresult result, const char* call) {
+    raise(classify(result), call, describe(result));
 }
 
 } // namespace ferry::detail::gpu

@@ -1,24 +1,80 @@
-#include "backend/cuda/devices.hpp"
+#include "backend/cuda/api.hpp"
+#include "base/thresholds.hpp"
 
-#include <algorithm>
 #include <cstring>
+#include <numeric>
+#include <optional>
 
 namespace ferry::detail::gpu {
 namespace {
+
+constexpr std::size_t max_blocks = std::size_t{1} << 22; // the kernels loop past it
+/// Enough stores for each thread of a flat fill to repay building its word.
+constexpr std::size_t fill_words_per_thread = 16;
+
+std::size_t version(kernel family, std::size_t word) {
+    return family + static_cast<std::size_t>(std::countr_zero(word));
+}
+
+/// Set if each side is contiguous along a different axis.
+std::optional<transpose_arguments> as_transpose(std::byte* dst, const std::byte* src,
+                                                const shape& rows) {
+    const auto axes = rows.axes();
+    const auto down = std::ranges::find(axes, rows.width, &axis::dst_stride);
+    const auto across = std::ranges::find(axes, rows.width, &axis::src_stride);
+    if (down == axes.end() || across == axes.end() || down == across ||
+        std::min(down->extent, across->extent) < threshold::min_transposed_extent) {
+        return std::nullopt;
+    }
+    walk planes;
+    for (std::size_t i = axes.size(); i-- != 0;) {
+        const axis& a = axes[i];
+        if (&a != &*down && &a != &*across) planes.add_slower(a);
+    }
+    return transpose_arguments{
+        dst, src, across->extent, down->extent, across->dst_stride, down->src_stride, planes};
+}
+
+template <class Arguments>
+void launch(stream_handle s, std::size_t which, std::size_t blocks, Arguments arguments) {
+    const on_device scope(s.device);
+    load_kernels(s.device);
+    void* parameter = &arguments;
+    FERRY_CU(cuLaunchKernel, scope.state.kernels[which],
+             static_cast<unsigned>(std::min(blocks, max_blocks)), 1, 1, threads_per_block, 1, 1, 0,
+             native(s), &parameter, nullptr);
+}
+
+std::size_t blocks_for(const walk& words) {
+    return ceil_div(words.count, std::size_t{threads_per_block} * words_per_thread);
+}
+
+void launch_fill(std::byte* dst, const shape& rows, std::span<const std::byte> pattern,
+                 stream_handle s) {
+    fill_arguments args{{}, dst, pattern.size(), {}};
+    std::ranges::copy(pattern, std::begin(args.pattern));
+    if (rows.flat()) {
+        args.words.count = rows.width;
+        constexpr std::size_t block_bytes = threads_per_block * widest_word;
+        const std::size_t in_step = args.period / std::gcd(args.period, block_bytes);
+        const std::size_t wanted =
+            std::min(ceil_div(rows.width, block_bytes * fill_words_per_thread), max_blocks / 2);
+        return launch(s, fill_flat_kernel, round_up(wanted, in_step), args);
+    }
+
+    // A short pattern is repeated, so that it does not narrow the word.
+    for (; args.period % widest_word != 0 && args.period * 2 <= max_pattern_bytes; args.period *= 2)
+        std::copy_n(std::begin(args.pattern), args.period, std::begin(args.pattern) + args.period);
+    const std::size_t word = word_for(bits_of(dst) | args.period, rows);
+    args.words = walk::over_targets(rows, word);
+    launch(s, version(fill_rows_kernel, word), blocks_for(args.words), args);
+}
 
 bool between_devices(typed_pointer dst, typed_pointer src) noexcept {
     return dst.where == space::device && src.where == space::device && dst.device != src.device;
 }
 
-/// Runs a call with the contexts of two devices.
-template <class Call>
-status on_peers(typed_pointer dst, typed_pointer src, int device, const Call& call) noexcept {
-    return on_device(dst.device, [&](const device_state& to) {
-        return on_device(src.device, [&](const device_state& from) {
-            return on_device(device, [&] { return call(to.context, from.context); });
-        });
-    });
-}
+CUcontext context_of(typed_pointer memory) { return on_device(memory.device).state.context; }
 
 /// The fields that the driver's 2D and 3D descriptions share.
 template <class Description>
@@ -36,121 +92,124 @@ Description describe_rows(typed_pointer dst, typed_pointer src, std::size_t widt
 }
 
 class cuda_copies final : public copy_ops {
-public:
-    status copy(copy_kind kind, typed_pointer dst, typed_pointer src, std::size_t bytes,
-                stream_handle s) noexcept override {
+    void copy(copy_kind kind, typed_pointer dst, typed_pointer src, std::size_t bytes,
+              stream_handle s) override {
+        const on_device scope(s.device);
         const CUdeviceptr to = address_of(dst.address);
         const CUdeviceptr from = address_of(src.address);
-        if (between_devices(dst, src)) {
-            return on_peers(dst, src, s.device, [&](CUcontext to_context, CUcontext from_context) {
-                return FERRY_CU(cuMemcpyPeerAsync, to, to_context, from, from_context, bytes,
-                                native(s));
-            });
+        if (between_devices(dst, src))
+            return FERRY_CU(cuMemcpyPeerAsync, to, context_of(dst), from, context_of(src), bytes,
+                            native(s));
+        switch (kind) {
+        case copy_kind::host_to_device:
+            return FERRY_CU(cuMemcpyHtoDAsync, to, src.address, bytes, native(s));
+        case copy_kind::device_to_host:
+            return FERRY_CU(cuMemcpyDtoHAsync, dst.address, from, bytes, native(s));
+        case copy_kind::device_to_device:
+            return FERRY_CU(cuMemcpyDtoDAsync, to, from, bytes, native(s));
+        default: return FERRY_CU(cuMemcpyAsync, to, from, bytes, native(s));
         }
-        return on_device(s.device, [&] {
-            switch (kind) {
-            case copy_kind::host_to_device:
-                return FERRY_CU(cuMemcpyHtoDAsync, to, src.address, bytes, native(s));
-            case copy_kind::device_to_host:
-                return FERRY_CU(cuMemcpyDtoHAsync, dst.address, from, bytes, native(s));
-            case copy_kind::device_to_device:
-                return FERRY_CU(cuMemcpyDtoDAsync, to, from, bytes, native(s));
-            default: return FERRY_CU(cuMemcpyAsync, to, from, bytes, native(s));
-            }
-        });
     }
 
-    status load_kernels(int device) noexcept override {
-        return on_device(device, [&] { return gpu::load_kernels(device); });
+    bool copy_2d(typed_pointer dst, typed_pointer src, std::size_t width, const axis& rows,
+                 stream_handle s) override {
+        const on_device scope(s.device);
+        const auto [min, max] = std::minmax(rows.dst_stride, rows.src_stride);
+        if (min < width || max > scope.state.max_pitch) return false;
+        if (between_devices(dst, src)) {
+            auto args =
+                describe_rows<CUDA_MEMCPY3D_PEER>(dst, src, width, rows, CU_MEMORYTYPE_DEVICE);
+            args.dstContext = context_of(dst);
+            args.srcContext = context_of(src);
+            args.dstHeight = args.srcHeight = rows.extent;
+            args.Depth = 1;
+            FERRY_CU(cuMemcpy3DPeerAsync, &args, native(s));
+            return true;
+        }
+        const auto args =
+            describe_rows<CUDA_MEMCPY2D>(dst, src, width, rows, CU_MEMORYTYPE_UNIFIED);
+        const CUresult result = api.cuMemcpy2DAsync(&args, native(s));
+        // Within a device the driver may refuse a pitch that it did not choose itself.
+        if (result != CUDA_ERROR_INVALID_VALUE) check(result, "cuMemcpy2DAsync");
+        return result == CUDA_SUCCESS;
     }
 
-    status copy_2d(typed_pointer dst, typed_pointer src, std::size_t width, const axis& rows,
-                   stream_handle s) noexcept override {
-        return on_device(s.device, [&](const device_state& state) {
-            const auto [least, most] = std::minmax(rows.dst_stride, rows.src_stride);
-            if (least < width || most > state.max_pitch) return unsupported("this pitch");
-            if (!between_devices(dst, src)) {
-                const auto args =
-                    describe_rows<CUDA_MEMCPY2D>(dst, src, width, rows, CU_MEMORYTYPE_UNIFIED);
-                // Within a device the driver may refuse a pitch that it did not choose itself.
-                const CUresult result = api.cuMemcpy2DAsync(&args, native(s));
-                return result == CUDA_ERROR_INVALID_VALUE ? unsupported("this pitch")
-                                                          : translate(result, "cuMemcpy2DAsync");
-            }
-            return on_peers(dst, src, s.device, [&](CUcontext to_context, CUcontext from_context) {
-                auto args =
-                    describe_rows<CUDA_MEMCPY3D_PEER>(dst, src, width, rows, CU_MEMORYTYPE_DEVICE);
-                args.dstContext = to_context;
-                args.srcContext = from_context;
-                args.dstHeight = args.srcHeight = rows.extent;
-                args.Depth = 1;
-                return FERRY_CU(cuMemcpy3DPeerAsync, &args, native(s));
-            });
-        });
-    }
-
-    status copy_strided(std::byte* dst, const std::byte* src, const shape& rows,
-                        stream_handle s) noexcept override {
-        return on_device(s.device, [&] { return launch_copy(dst, src, rows, s); });
+    void copy_strided(std::byte* dst, const std::byte* src, const shape& rows,
+                      stream_handle s) override {
+        const std::size_t word = word_for(bits_of(dst) | bits_of(src), rows);
+        if (const auto args = word == rows.width ? as_transpose(dst, src, rows) : std::nullopt) {
+            const std::size_t tiles =
+                ceil_div(args->across, tile_side(word)) * ceil_div(args->down, tile_side(word));
+            return launch(s, version(transpose_kernel, word), tiles * args->planes.count, *args);
+        }
+        const walk words = walk::over(rows, word);
+        launch(s, version(rows_kernel, word), blocks_for(words), rows_arguments{dst, src, words});
     }
 
 #ifndef FERRY_BACKEND_HIP
-    status copy_list(std::span<const piece> pieces, std::byte* scratch,
-                     stream_handle s) noexcept override {
-        constexpr std::size_t most = 32; // at a time, so that a short list allocates nothing
-        std::array<CUdeviceptr, most> dsts;
-        std::array<CUdeviceptr, most> srcs;
-        std::array<std::size_t, most> sizes;
-        while (!pieces.empty()) {
+    bool copy_list(std::span<const piece> pieces, std::byte* scratch, stream_handle s) override {
+        const on_device scope(s.device);
+        constexpr std::size_t max = 32; // at a time, so that a short list allocates nothing
+        std::array<CUdeviceptr, max> dsts;
+        std::array<CUdeviceptr, max> srcs;
+        std::array<std::size_t, max> sizes;
+        for (std::size_t n = 0; !pieces.empty(); pieces = pieces.subspan(n)) {
             const bool pageable = pieces.front().src_is_pageable;
-            std::size_t n = 0;
-            for (; n < std::min(most, pieces.size()) && pieces[n].src_is_pageable == pageable;
+            for (n = 0; n < std::min(max, pieces.size()) && pieces[n].src_is_pageable == pageable;
                  ++n) {
                 dsts[n] = address_of(pieces[n].to(scratch));
                 srcs[n] = address_of(pieces[n].from(scratch));
                 sizes[n] = pieces[n].bytes;
             }
-            pieces = pieces.subspan(n);
             CUmemcpyAttributes all{};
             all.srcAccessOrder = pageable ? CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL
                                           : CU_MEMCPY_SRC_ACCESS_ORDER_STREAM;
             std::size_t first = 0;
-            const auto queue = [&] {
 #if CUDA_VERSION >= 13000
-                return FERRY_CU(cuMemcpyBatchAsync, dsts.data(), srcs.data(), sizes.data(), n, &all,
-                                &first, 1, native(s));
+            FERRY_CU(cuMemcpyBatchAsync, dsts.data(), srcs.data(), sizes.data(), n, &all, &first, 1,
+                     native(s));
 #else
-                std::size_t failed = 0;
-                return FERRY_CU(cuMemcpyBatchAsync, dsts.data(), srcs.data(), sizes.data(), n, &all,
-                                &first, 1, &failed, native(s));
+            std::size_t failed = 0;
+            FERRY_CU(cuMemcpyBatchAsync, dsts.data(), srcs.data(), sizes.data(), n, &all, &first, 1,
+                     &failed, native(s));
 #endif
-            };
-            FERRY_TRY(on_device(s.device, queue));
         }
-        return {};
+        return true;
     }
 #endif
 
-    status copy_pieces(std::span<const piece> pieces, const piece* table, std::byte* scratch,
-                       stream_handle s) noexcept override {
-        return on_device(s.device, [&] { return launch_pieces(pieces, table, scratch, s); });
+    bool copy_pieces(std::span<const piece> pieces, const piece* table, std::byte* scratch,
+                     stream_handle s) override {
+        if (table != nullptr)
+            launch(s, table_kernel, ceil_div(pieces.size(), pieces_per_block),
+                   table_arguments{pieces.size(), scratch, table});
+        while (table == nullptr && !pieces.empty()) {
+            pieces_arguments args{std::min(pieces.size(), pieces_per_launch), scratch, {}};
+            std::ranges::copy(pieces.first(args.count), std::begin(args.given));
+            pieces = pieces.subspan(args.count);
+            launch(s, pieces_kernel, ceil_div(args.count, pieces_per_block), args);
+        }
+        return true;
     }
 
-    status fill(typed_pointer dst, const shape& rows, std::span<const std::byte> pattern,
-                stream_handle s) noexcept override {
-        return on_device(s.device, [&] {
-            const CUdeviceptr to = address_of(dst.address);
-            if (rows.flat() && pattern.size() == 1) {
-                const auto value = std::to_integer<unsigned char>(pattern.front());
-                return FERRY_CU(cuMemsetD8Async, to, value, rows.width, native(s));
-            }
-            if (rows.flat() && pattern.size() == 4 && bits_of(dst.address) % 4 == 0) {
-                unsigned value = 0;
-                std::memcpy(&value, pattern.data(), sizeof value);
-                return FERRY_CU(cuMemsetD32Async, to, value, rows.width / 4, native(s));
-            }
+    /// The driver's memset needs none of ferry's kernels.
+    void fill(typed_pointer dst, const shape& rows, std::span<const std::byte> pattern,
+              stream_handle s) override {
+        const on_device scope(s.device);
+        const CUdeviceptr to = address_of(dst.address);
+        if (rows.flat() && pattern.size() == 1)
+            return FERRY_CU(cuMemsetD8Async, to, std::to_integer<unsigned char>(pattern.front()),
+                            rows.width, native(s));
+        if (!rows.flat() || pattern.size() != 4 || bits_of(dst.address) % 4 != 0)
             return launch_fill(dst.address, rows, pattern, s);
-        });
+        unsigned value = 0;
+        std::memcpy(&value, pattern.data(), sizeof value);
+        FERRY_CU(cuMemsetD32Async, to, value, rows.width / 4, native(s));
+    }
+
+    void load_kernels(int device) override {
+        const on_device scope(device);
+        gpu::load_kernels(device);
     }
 };
 

@@ -1,6 +1,7 @@
-#include "backend/cuda/devices.hpp"
+#include "backend/cuda/api.hpp"
+#include "base/call.hpp"
 
-#include <limits>
+#include <gsl/util>
 
 namespace ferry::detail {
 namespace gpu {
@@ -9,31 +10,18 @@ constinit std::span<device_state> devices;
 
 namespace {
 
-/// HIP marks its pools and virtual memory as beta, so there ferry does without them.
-status find_extensions([[maybe_unused]] int device, [[maybe_unused]] device_state& state) noexcept {
-#ifdef FERRY_BACKEND_HIP
-    return {};
-#else
-    state.shares_managed = attribute(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, device) != 0;
-    state.shares_locked =
-        attribute(CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM, device) != 0;
-    state.has_rdma_mappings =
-        attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, device) != 0;
-    if (attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, device) == 0) return {};
+/// HIP marks its pools as beta, so there ferry does without them.
+void create_pool([[maybe_unused]] int device, [[maybe_unused]] device_state& state) {
+#ifndef FERRY_BACKEND_HIP
+    if (attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, device) == 0) return;
     CUmemPoolProps properties{};
     properties.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
-    properties.location = device_location(device);
-    FERRY_TRY(FERRY_CU(cuMemPoolCreate, &state.pool, &properties));
+    properties.location = location_of(space::device, device);
+    FERRY_CU(cuMemPoolCreate, &state.pool, &properties);
     // The pool keeps idle memory, yet cudaMalloc in this process takes it back when it must.
-    cuuint64_t keep = std::numeric_limits<cuuint64_t>::max();
-    return FERRY_CU(cuMemPoolSetAttribute, state.pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep);
+    cuuint64_t keep = UINT64_MAX;
+    FERRY_CU(cuMemPoolSetAttribute, state.pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep);
 #endif
-}
-
-status populate(int device, device_state& state) noexcept {
-    FERRY_TRY(FERRY_CU(cuCtxGetId, state.context, &state.context_id));
-    state.max_pitch = static_cast<std::size_t>(attribute(CU_DEVICE_ATTRIBUTE_MAX_PITCH, device));
-    return find_extensions(device, state);
 }
 
 bool is_active(int device) noexcept {
@@ -43,85 +31,81 @@ bool is_active(int device) noexcept {
     return active != 0;
 }
 
-status set_up(int device, device_state& state) noexcept {
+[[nodiscard]] auto push(CUcontext context) {
+    FERRY_CU(cuCtxPushCurrent, context);
+    return gsl::finally([] { (void)api.cuCtxPopCurrent(nullptr); });
+}
+
+void set_up(int device) {
+    device_state& state = state_of(device);
     std::unique_lock held(state.set_up);
-    if (state.ready) return {};
+    if (state.ready) return;
     const relaxed_capture relaxed;
     const bool first_user = !is_active(device);
-    if (state.context == nullptr) {
-        FERRY_TRY(FERRY_CU(cuDevicePrimaryCtxRetain, &state.context, device));
-    }
-    FERRY_TRY(FERRY_CU(cuCtxPushCurrent, state.context));
-    const status result = populate(device, state);
-    state.ready = result.ok();
+    if (state.context == nullptr) FERRY_CU(cuDevicePrimaryCtxRetain, &state.context, device);
+    const auto current = push(state.context);
+    FERRY_CU(cuCtxGetId, state.context, &state.context_id);
+    state.max_pitch = static_cast<std::size_t>(attribute(CU_DEVICE_ATTRIBUTE_MAX_PITCH, device));
+    create_pool(device, state);
+    state.ready = true;
     held.unlock();
     // In a new context no kernel can be running yet, so loading waits for nothing.
-    if (result.ok() && first_user) (void)load_kernels(device);
-    (void)api.cuCtxPopCurrent(nullptr);
-    return result;
+    if (first_user) succeeds([&] { load_kernels(device); });
 }
 
 } // namespace
 
-status device_scope::enter(int device) noexcept {
-    device_state& state = state_of(device);
-    if (!state.ready.load(std::memory_order_acquire)) {
-        FERRY_TRY(set_up(device, state));
-    }
+bool on_device::enter(int device) {
+    const device_state& state = state_of(device);
+    if (!state.ready.load(std::memory_order_acquire)) set_up(device);
     CUcontext current = nullptr;
-    FERRY_TRY(FERRY_CU(cuCtxGetCurrent, &current));
+    FERRY_CU(cuCtxGetCurrent, &current);
 
     // A reset destroys every stream, event and allocation, and using one then crashes.
     unsigned long long id = 0;
     const CUresult asked = api.cuCtxGetId(state.context, &id);
     if (asked == CUDA_ERROR_CONTEXT_IS_DESTROYED ||
         (asked == CUDA_SUCCESS && id != state.context_id)) {
-        return {outcome::failed, "using the device",
-                "cudaDeviceReset destroyed ferry's streams and memory on it. Remove the reset, or "
-                "make it the program's last use of the device"};
+        raise(failure::other, "using the device",
+              "cudaDeviceReset destroyed ferry's streams and memory on it. Remove the reset, or "
+              "make it the program's last use of the device");
     }
-    FERRY_TRY(translate(asked, "cuCtxGetId"));
+    check(asked, "cuCtxGetId");
 
-    if (current == state.context) return {};
+    if (current == state.context) return false;
     // A thread with no context is on device 0 already, and any runtime call would do the same.
-    if (current == nullptr && device == 0) return FERRY_CU(cuCtxSetCurrent, state.context);
-    FERRY_TRY(FERRY_CU(cuCtxPushCurrent, state.context));
-    pushed_ = true;
-    return {};
+    const bool stays = current == nullptr && device == 0;
+    stays ? FERRY_CU(cuCtxSetCurrent, state.context) : FERRY_CU(cuCtxPushCurrent, state.context);
+    return !stays;
 }
 
-status device_of(CUcontext context, int& device) noexcept {
-    for (device = 0; const device_state& state : devices) {
-        if (state.ready && state.context == context) return {};
+int device_of(CUcontext context) {
+    int device = 0;
+    for (const device_state& state : devices) {
+        if (state.ready && state.context == context) return device;
         ++device;
     }
-    FERRY_TRY(FERRY_CU(cuCtxPushCurrent, context));
-    const status result = FERRY_CU(cuCtxGetDevice, &device);
-    (void)api.cuCtxPopCurrent(nullptr);
-    return result;
+    const auto current = push(context);
+    FERRY_CU(cuCtxGetDevice, &device);
+    return device;
 }
 
-status require_primary(CUcontext context) noexcept {
-    const auto is_its = [&](const device_state& state) {
-        return state.ready && state.context == context;
-    };
-    if (context == nullptr || std::ranges::any_of(devices, is_its)) return {};
-    int device = 0;
-    FERRY_TRY(device_of(context, device));
+bool is_primary(CUcontext context) {
+    const int device = device_of(context);
+    const device_state& state = state_of(device);
     // Setting up a device whose primary context is not active would create that context.
-    if (is_active(device)) FERRY_TRY(set_up(device, state_of(device)));
-    return is_its(state_of(device)) ? status{} : status{outcome::foreign_context};
+    if (!state.ready && is_active(device)) set_up(device);
+    return state.ready && state.context == context;
 }
 
-status load_kernels(int device) noexcept {
+void load_kernels(int device) {
     device_state& state = state_of(device);
-    if (state.has_kernels) return {};
+    if (state.has_kernels) return;
     const std::scoped_lock held(state.set_up);
     const relaxed_capture relaxed;
     for (std::size_t i = 0; i < kernel_count && !state.has_kernels; ++i)
-        FERRY_TRY(find_kernel(kernel_symbols()[i], state.kernels[i]));
+        state.kernels[i] = find_kernel(kernel_symbols()[i]);
     state.has_kernels = true;
-    return {};
 }
 
 void release_devices() noexcept {
@@ -139,24 +123,18 @@ void release_devices() noexcept {
 
 constinit const std::string_view gpu_backend_name = gpu::platform_name;
 
-status open_gpu(backend& out, thread_group& /*threads*/) {
-    using namespace gpu;
-    int count = 0;
-    status result = load_api();
-    if (result.ok()) result = FERRY_CU(cuInit, 0);
-    if (result.ok()) result = FERRY_CU(cuDeviceGetCount, &count);
-    if (!result.ok()) return {outcome::no_device, result.call, result.reason};
-    if (count == 0) return {outcome::no_device, "cuDeviceGetCount", "it found no device"};
-
-    const auto size = static_cast<std::size_t>(count);
-    devices = {new device_state[size], size};
+backend open_gpu(thread_group& /*threads*/) {
+    backend out;
     out.name = gpu_backend_name;
-    out.device_count = count;
     out.native_streams = true;
-    add_memory(out);
-    add_streams(out);
-    add_copies(out);
-    return {};
+    out.device_count = gpu::load_api();
+    if (out.device_count == 0) raise(failure::no_device, "counting devices", "there is none");
+    const auto size = static_cast<std::size_t>(out.device_count);
+    gpu::devices = {new gpu::device_state[size], size};
+    gpu::add_memory(out);
+    gpu::add_streams(out);
+    gpu::add_copies(out);
+    return out;
 }
 
 } // namespace ferry::detail

@@ -195,11 +195,7 @@ __device__ void copy_pieces(const Pieces& pieces, std::size_t count, std::byte* 
     }
 }
 
-// Not a template, which clang 15 fails to link for HIP.
-__global__ void copy_few_pieces(const pieces_arguments<few_pieces> args) {
-    copy_pieces(args.given, args.count, args.scratch);
-}
-__global__ void copy_given_pieces(const pieces_arguments<pieces_per_launch> args) {
+__global__ void copy_given_pieces(const pieces_arguments args) {
     copy_pieces(args.given, args.count, args.scratch);
 }
 __global__ void copy_table(const table_arguments args) {
@@ -219,13 +215,11 @@ template <class Arguments> const void* symbol(void (*kernel)(Arguments)) noexcep
 // NOLINTEND(bugprone-macro-parentheses)
 
 const void* const* kernel_symbols() noexcept {
-    static const void* const symbols[kernel_count] = {FERRY_FOR_EACH_WORD(copy_rows),
-                                                      FERRY_FOR_EACH_WORD(transpose),
-                                                      FERRY_FOR_EACH_WORD(fill_rows),
-                                                      symbol(fill_flat),
-                                                      symbol(copy_few_pieces),
-                                                      symbol(copy_given_pieces),
-                                                      symbol(copy_table)};
+    static const void* const symbols[kernel_count] = {
+        FERRY_FOR_EACH_WORD(copy_rows), FERRY_FOR_EACH_WORD(transpose),
+        FERRY_FOR_EACH_WORD(fill_rows), symbol(fill_flat),
+
+        symbol(copy_given_pieces),      symbol(copy_table)};
     return symbols;
 }
 

@@ -2,10 +2,8 @@
 
 // ferry's kernels as the host sees them: each takes one of the structures below.
 
-#include "backend/piece.hpp"
 #include "backend/walk.hpp"
 
-// NOLINTBEGIN(modernize-avoid-c-arrays): kernels cannot call std::array's members
 namespace ferry::detail::gpu {
 
 struct rows_arguments {
@@ -33,14 +31,11 @@ struct fill_arguments {
     walk words;
 };
 
-template <std::size_t Room> struct pieces_arguments {
+struct pieces_arguments {
     std::size_t count;
     std::byte* scratch;
-    piece given[Room];
+    piece given[pieces_per_launch];
 };
-
-/// A launch sends all of its arguments, used or not, and takes longer for each byte.
-inline constexpr std::size_t few_pieces = 24;
 
 struct table_arguments {
     std::size_t count;
@@ -64,7 +59,6 @@ enum kernel : std::uint8_t {
     transpose_kernel = 5,
     fill_rows_kernel = 10,
     fill_flat_kernel = 15,
-    few_pieces_kernel,
     pieces_kernel,
     table_kernel,
     kernel_count,
@@ -73,4 +67,3 @@ enum kernel : std::uint8_t {
 const void* const* kernel_symbols() noexcept;
 
 } // namespace ferry::detail::gpu
-// NOLINTEND(modernize-avoid-c-arrays)

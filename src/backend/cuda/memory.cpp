@@ -1,186 +1,166 @@
-#include "backend/cuda/devices.hpp"
+#include "backend/cuda/api.hpp"
 
 #include <gsl/util>
-
-#ifndef FERRY_BACKEND_HIP
-#include <ranges>
-#endif
 
 namespace ferry::detail::gpu {
 namespace {
 
-CUmemLocation host_location() noexcept {
-    CUmemLocation location{};
-    location.type = CU_MEM_LOCATION_TYPE_HOST;
-    return location;
-}
-
 class cuda_memory final : public memory_ops {
-public:
-    status capacity(int device, std::size_t& bytes) noexcept override {
-        return FERRY_CU(cuDeviceTotalMem, &bytes, device);
+    pointer_info locate(const void* address) override { return gpu::locate(address); }
+
+    std::size_t capacity(int device) override {
+        std::size_t bytes = 0;
+        FERRY_CU(cuDeviceTotalMem, &bytes, device);
+        return bytes;
     }
 
-    status allocate(space where, int device, std::size_t bytes, void*& out) noexcept override {
-        return beside_capture(device, [&](const device_state& state) {
-            // Without it any running kernel could make the host's access fault, declared or not.
-            if (where == space::managed && !state.shares_managed) {
-                return unsupported("managed memory with concurrent access");
-            }
-            if (where == space::pinned) {
-                return FERRY_CU(cuMemHostAlloc, &out, bytes,
-                                CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
-            }
-            CUdeviceptr address{};
-            const status result = where == space::device ? FERRY_CU(cuMemAlloc, &address, bytes)
-                                                         : FERRY_CU(cuMemAllocManaged, &address,
-                                                                    bytes, CU_MEM_ATTACH_GLOBAL);
-            out = pointer_to(address);
-            return result;
-        });
+    void* allocate(space where, int device, std::size_t bytes) override {
+        const beside_capture scope(device);
+        if (where == space::pinned) {
+            void* address = nullptr;
+            FERRY_CU(cuMemHostAlloc, &address, bytes,
+                     CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
+            return address;
+        }
+#ifndef FERRY_BACKEND_HIP
+        // Without it any running kernel could make the host's access fault, declared or not.
+        if (where == space::managed &&
+            attribute(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, device) == 0)
+            raise(failure::unsupported, "managed memory with concurrent access");
+#endif
+        CUdeviceptr address{};
+        where == space::device ? FERRY_CU(cuMemAlloc, &address, bytes)
+                               : FERRY_CU(cuMemAllocManaged, &address, bytes, CU_MEM_ATTACH_GLOBAL);
+        return pointer_to(address);
     }
 
-    status free(typed_pointer memory) noexcept override {
-        return beside_capture(memory.device, [&] {
-            return memory.where == space::pinned ? FERRY_CU(cuMemFreeHost, memory.address)
-                                                 : FERRY_CU(cuMemFree, address_of(memory.address));
-        });
+    void free(typed_pointer memory) override {
+        const beside_capture scope(memory.device);
+        memory.where == space::pinned ? FERRY_CU(cuMemFreeHost, memory.address)
+                                      : FERRY_CU(cuMemFree, address_of(memory.address));
     }
 
-    status locate(const void* address, pointer_info& out) noexcept override {
-        return gpu::locate(address, out);
+    void register_host(typed_pointer start, std::size_t bytes) override {
+        const beside_capture scope(start.device);
+#ifndef FERRY_BACKEND_HIP
+        if (attribute(CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM, start.device) ==
+            0)
+            memory_ops::register_host(start, bytes);
+#endif
+        FERRY_CU(cuMemHostRegister, start.address, bytes,
+                 CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
     }
 
-    status register_host(typed_pointer start, std::size_t bytes) noexcept override {
-        return beside_capture(start.device, [&](const device_state& state) {
-            if (!state.shares_locked) return memory_ops::register_host(start, bytes);
-            return FERRY_CU(cuMemHostRegister, start.address, bytes,
-                            CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
-        });
+    void unregister_host(typed_pointer start) override {
+        const beside_capture scope(start.device);
+        FERRY_CU(cuMemHostUnregister, start.address);
     }
 
-    status unregister_host(typed_pointer start) noexcept override {
-        return beside_capture(start.device,
-                              [&] { return FERRY_CU(cuMemHostUnregister, start.address); });
+    void prefetch(typed_pointer start, std::size_t bytes, space to, stream_handle s) override {
+        const on_device scope(s.device);
+        FERRY_CU(cuMemPrefetchAsync, address_of(start.address), bytes, location_of(to, s.device), 0,
+                 native(s));
     }
 
-    status prefetch(typed_pointer start, std::size_t bytes, space to,
-                    stream_handle s) noexcept override {
-        return on_device(s.device, [&] {
-            return FERRY_CU(cuMemPrefetchAsync, address_of(start.address), bytes,
-                            to == space::device ? device_location(s.device) : host_location(), 0,
-                            native(s));
-        });
-    }
-
-    status advise(typed_pointer start, std::size_t bytes, advice hint) noexcept override {
-        return beside_capture(start.device, [&] {
-            const CUmemLocation host = host_location();
-            const CUmemLocation device = device_location(start.device);
-            const auto tell = [&](CUmem_advise what, CUmemLocation about) {
-                return FERRY_CU(cuMemAdvise, address_of(start.address), bytes, what, about);
-            };
-            switch (hint) {
-            case advice::read_mostly: return tell(CU_MEM_ADVISE_SET_READ_MOSTLY, device);
-            case advice::prefer_host: return tell(CU_MEM_ADVISE_SET_PREFERRED_LOCATION, host);
-            case advice::prefer_device: return tell(CU_MEM_ADVISE_SET_PREFERRED_LOCATION, device);
-            case advice::accessed_by_host: return tell(CU_MEM_ADVISE_SET_ACCESSED_BY, host);
-            case advice::accessed_by_device: return tell(CU_MEM_ADVISE_SET_ACCESSED_BY, device);
-            case advice::none: break;
-            }
-            FERRY_TRY(tell(CU_MEM_ADVISE_UNSET_READ_MOSTLY, device));
-            FERRY_TRY(tell(CU_MEM_ADVISE_UNSET_PREFERRED_LOCATION, device));
-            FERRY_TRY(tell(CU_MEM_ADVISE_UNSET_ACCESSED_BY, host));
-            return tell(CU_MEM_ADVISE_UNSET_ACCESSED_BY, device);
-        });
+    void advise(typed_pointer start, std::size_t bytes, advice hint) override {
+        const beside_capture scope(start.device);
+        const auto tell = [&](CUmem_advise what, space about) {
+            FERRY_CU(cuMemAdvise, address_of(start.address), bytes, what,
+                     location_of(about, start.device));
+        };
+        using enum space;
+        switch (hint) {
+        case advice::read_mostly: return tell(CU_MEM_ADVISE_SET_READ_MOSTLY, device);
+        case advice::prefer_host: return tell(CU_MEM_ADVISE_SET_PREFERRED_LOCATION, host);
+        case advice::prefer_device: return tell(CU_MEM_ADVISE_SET_PREFERRED_LOCATION, device);
+        case advice::accessed_by_host: return tell(CU_MEM_ADVISE_SET_ACCESSED_BY, host);
+        case advice::accessed_by_device: return tell(CU_MEM_ADVISE_SET_ACCESSED_BY, device);
+        case advice::none: break;
+        }
+        tell(CU_MEM_ADVISE_UNSET_READ_MOSTLY, device);
+        tell(CU_MEM_ADVISE_UNSET_PREFERRED_LOCATION, device);
+        tell(CU_MEM_ADVISE_UNSET_ACCESSED_BY, host);
+        tell(CU_MEM_ADVISE_UNSET_ACCESSED_BY, device);
     }
 };
 
-#ifndef FERRY_BACKEND_HIP
-CUmemAllocationProp page_properties(int device, const device_state& state) noexcept {
-    CUmemAllocationProp properties{};
-    properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
-    properties.location = device_location(device);
-    properties.allocFlags.gpuDirectRDMACapable = state.has_rdma_mappings ? 1 : 0; // as cudaMalloc
-    return properties;
-}
-
+#ifndef FERRY_BACKEND_HIP // which marks these two as beta
 class cuda_pool final : public pool_ops {
-public:
-    status allocate_async(stream_handle s, std::size_t bytes, void*& out) noexcept override {
-        return beside_capture(s.device, [&](const device_state& state) {
-            CUdeviceptr address{};
-            const status result =
-                FERRY_CU(cuMemAllocFromPoolAsync, &address, bytes, state.pool, native(s));
-            out = pointer_to(address);
-            return result;
-        });
+    void* allocate_async(stream_handle s, std::size_t bytes) override {
+        const beside_capture scope(s.device);
+        CUdeviceptr address{};
+        FERRY_CU(cuMemAllocFromPoolAsync, &address, bytes, scope.state.pool, native(s));
+        return pointer_to(address);
     }
 
-    status free_async(stream_handle s, void* address) noexcept override {
-        return beside_capture(
-            s.device, [&] { return FERRY_CU(cuMemFreeAsync, address_of(address), native(s)); });
+    void free_async(stream_handle s, void* address) override {
+        const beside_capture scope(s.device);
+        FERRY_CU(cuMemFreeAsync, address_of(address), native(s));
     }
 
-    status pool_reserved(int device, std::size_t& bytes) noexcept override {
-        return beside_capture(device, [&](const device_state& state) {
-            static_assert(sizeof bytes == sizeof(cuuint64_t));
-            return FERRY_CU(cuMemPoolGetAttribute, state.pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT,
-                            &bytes);
-        });
+    std::size_t pool_reserved(int device) override {
+        const beside_capture scope(device);
+        cuuint64_t bytes = 0;
+        FERRY_CU(cuMemPoolGetAttribute, scope.state.pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT,
+                 &bytes);
+        return bytes;
     }
 
-    status pool_trim(int device) noexcept override {
-        return beside_capture(device, [](const device_state& state) {
-            return FERRY_CU(cuMemPoolTrimTo, state.pool, 0);
-        });
+    void pool_trim(int device) override {
+        const beside_capture scope(device);
+        FERRY_CU(cuMemPoolTrimTo, scope.state.pool, 0);
     }
 };
 
 class cuda_virtual_memory final : public virtual_memory_ops {
-public:
-    status page_size(int device, std::size_t& bytes) noexcept override {
-        return beside_capture(device, [&](const device_state& state) {
-            const CUmemAllocationProp properties = page_properties(device, state);
-            return FERRY_CU(cuMemGetAllocationGranularity, &bytes, &properties,
-                            CU_MEM_ALLOC_GRANULARITY_RECOMMENDED);
-        });
+    static CUmemAllocationProp page_properties(int device) noexcept {
+        CUmemAllocationProp properties{};
+        properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
+        properties.location = location_of(space::device, device);
+        properties.allocFlags.gpuDirectRDMACapable = // as cudaMalloc's
+            attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, device) != 0;
+        return properties;
     }
 
-    status reserve_addresses(int device, std::size_t bytes, void*& out) noexcept override {
-        return beside_capture(device, [&] {
-            CUdeviceptr address{};
-            const status result = FERRY_CU(cuMemAddressReserve, &address, bytes, 0, 0, 0);
-            out = pointer_to(address);
-            return result;
-        });
+    std::size_t page_size(int device) override {
+        const beside_capture scope(device);
+        const CUmemAllocationProp properties = page_properties(device);
+        std::size_t bytes = 0;
+        FERRY_CU(cuMemGetAllocationGranularity, &bytes, &properties,
+                 CU_MEM_ALLOC_GRANULARITY_RECOMMENDED);
+        return bytes;
     }
 
-    status release_addresses(typed_pointer start, std::size_t bytes) noexcept override {
-        return beside_capture(start.device, [&] {
-            return FERRY_CU(cuMemAddressFree, address_of(start.address), bytes);
-        });
+    void* reserve_addresses(int device, std::size_t bytes) override {
+        const beside_capture scope(device);
+        CUdeviceptr address{};
+        FERRY_CU(cuMemAddressReserve, &address, bytes, 0, 0, 0);
+        return pointer_to(address);
     }
 
-    status map(typed_pointer start, std::size_t bytes) noexcept override {
-        return beside_capture(start.device, [&](const device_state& state) {
-            const CUmemAllocationProp properties = page_properties(start.device, state);
-            CUmemGenericAllocationHandle pages{};
-            FERRY_TRY(FERRY_CU(cuMemCreate, &pages, bytes, &properties, 0));
-            // The mapping keeps the pages alive, so `unmap` needs no handle.
-            const auto drop = gsl::finally([&] { (void)api.cuMemRelease(pages); });
-            const CUdeviceptr address = address_of(start.address);
-            FERRY_TRY(FERRY_CU(cuMemMap, address, bytes, 0, pages, 0));
-            const CUmemAccessDesc access{properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-            const status result = FERRY_CU(cuMemSetAccess, address, bytes, &access, 1);
-            if (!result.ok()) (void)api.cuMemUnmap(address, bytes);
-            return result;
-        });
+    void release_addresses(typed_pointer start, std::size_t bytes) override {
+        const beside_capture scope(start.device);
+        FERRY_CU(cuMemAddressFree, address_of(start.address), bytes);
     }
 
-    status unmap(typed_pointer start, std::size_t bytes) noexcept override {
-        return beside_capture(
-            start.device, [&] { return FERRY_CU(cuMemUnmap, address_of(start.address), bytes); });
+    void map(typed_pointer start, std::size_t bytes) override {
+        const beside_capture scope(start.device);
+        const CUmemAllocationProp properties = page_properties(start.device);
+        CUmemGenericAllocationHandle pages{};
+        FERRY_CU(cuMemCreate, &pages, bytes, &properties, 0);
+        // The mapping keeps the pages alive, so `unmap` needs no handle.
+        const auto drop = gsl::finally([&] { (void)api.cuMemRelease(pages); });
+        const CUdeviceptr address = address_of(start.address);
+        FERRY_CU(cuMemMap, address, bytes, 0, pages, 0);
+        const CUmemAccessDesc access{properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+        const CUresult result = api.cuMemSetAccess(address, bytes, &access, 1);
+        if (result != CUDA_SUCCESS) (void)api.cuMemUnmap(address, bytes);
+        check(result, "cuMemSetAccess");
+    }
+
+    void unmap(typed_pointer start, std::size_t bytes) override {
+        const beside_capture scope(start.device);
+        FERRY_CU(cuMemUnmap, address_of(start.address), bytes);
     }
 };
 #endif
@@ -190,14 +170,13 @@ public:
 void add_memory(backend& out) {
     out.memory = std::make_unique<cuda_memory>();
 #ifndef FERRY_BACKEND_HIP
-    const auto all_have = [&](CUdevice_attribute feature) {
-        return std::ranges::all_of(std::views::iota(0, out.device_count),
-                                   [&](int device) { return attribute(feature, device) != 0; });
-    };
-    if (all_have(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED))
-        out.pool = std::make_unique<cuda_pool>();
-    if (all_have(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED))
-        out.virtual_memory = std::make_unique<cuda_virtual_memory>();
+    out.pool = std::make_unique<cuda_pool>();
+    out.virtual_memory = std::make_unique<cuda_virtual_memory>();
+    for (int device = 0; device < out.device_count; ++device) {
+        if (attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, device) == 0) out.pool.reset();
+        if (attribute(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, device) == 0)
+            out.virtual_memory.reset();
+    }
 #endif
 }
 

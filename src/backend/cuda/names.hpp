@@ -81,6 +81,7 @@
     X(cuStreamGetCtx, 9020)                                                                        \
     X(cuStreamGetFlags, 5050)                                                                      \
     X(cuStreamGetGreenCtx, 12040)                                                                  \
+    X(cuStreamGetId, 12000)                                                                        \
     X(cuStreamIsCapturing, 10000)                                                                  \
     X(cuStreamQuery, 2000)                                                                         \
     X(cuStreamSynchronize, 2000)                                                                   \

@@ -1,197 +1,192 @@
-#include "backend/cuda/devices.hpp"
+#include "backend/cuda/api.hpp"
 
 namespace ferry::detail::gpu {
 namespace {
 
-status answer(CUresult result, const char* call, bool& done) noexcept {
-    done = result == CUDA_SUCCESS;
-    return result == CUDA_ERROR_NOT_READY ? status{} : translate(result, call);
+bool is_done(CUresult result, const char* call) {
+    if (result != CUDA_ERROR_NOT_READY) check(result, call);
+    return result == CUDA_SUCCESS;
 }
 
-status ask_capturing(stream_handle s, bool& capturing) noexcept {
+bool ask_capturing(stream_handle s) {
     CUstreamCaptureStatus state = CU_STREAM_CAPTURE_STATUS_NONE;
     const CUresult result = api.cuStreamIsCapturing(native(s), &state);
-    const bool forbidden = result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
-    capturing = forbidden || state != CU_STREAM_CAPTURE_STATUS_NONE;
-    return forbidden ? status{} : translate(result, "cuStreamIsCapturing");
+    if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) return true;
+    check(result, "cuStreamIsCapturing");
+    return state != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
-/// A green context's streams take the primary context's events, and no other context's do.
-status require_usable([[maybe_unused]] CUstream s, CUcontext context) noexcept {
-    const status primary = require_primary(context);
-#ifndef FERRY_BACKEND_HIP
+CUcontext current_context() {
+    CUcontext context = nullptr;
+    FERRY_CU(cuCtxGetCurrent, &context);
+    return context;
+}
+
+/// Such a stream takes the primary context's events, which one from cuCtxCreate does not.
+bool is_green([[maybe_unused]] CUstream s) {
+#ifdef FERRY_BACKEND_HIP
+    return false;
+#else
     CUgreenCtx green = nullptr;
-    if (!primary.ok() && api.cuStreamGetGreenCtx(s, &green) == CUDA_SUCCESS && green != nullptr)
-        return {};
+    return api.cuStreamGetGreenCtx(s, &green) == CUDA_SUCCESS && green != nullptr;
 #endif
-    return primary;
 }
 
 class cuda_streams final : public stream_ops {
 public:
     ~cuda_streams() override { release_devices(); }
 
-    status check_context() noexcept override {
-        CUcontext context = nullptr;
-        FERRY_TRY(FERRY_CU(cuCtxGetCurrent, &context));
-        return require_primary(context);
+    int current_device() override {
+        const CUcontext context = current_context();
+        return context == nullptr ? 0 : device_of(context);
     }
 
-    status current_device(int& device) noexcept override {
-        CUcontext context = nullptr;
-        FERRY_TRY(FERRY_CU(cuCtxGetCurrent, &context));
-        device = 0;
-        return context == nullptr ? status{} : device_of(context, device);
+    void check_context() override {
+        const CUcontext context = current_context();
+        if (context != nullptr && !is_primary(context))
+            raise(failure::foreign_context, "this thread's default stream");
     }
 
     /// cuCtxSynchronize would invalidate every capture on the device. Freeing waits just as long
     /// and does not; it is host memory so that this works on a full device too.
-    status synchronize_device(int device) noexcept override {
-        return beside_capture(device, [] {
-            void* token = nullptr;
-            FERRY_TRY(FERRY_CU(cuMemHostAlloc, &token, 1, CU_MEMHOSTALLOC_DEVICEMAP));
-            return FERRY_CU(cuMemFreeHost, token);
-        });
+    void synchronize_device(int device) override {
+        const beside_capture scope(device);
+        void* token = nullptr;
+        FERRY_CU(cuMemHostAlloc, &token, 1, CU_MEMHOSTALLOC_DEVICEMAP);
+        FERRY_CU(cuMemFreeHost, token);
     }
 
-    status create_stream(int device, int priority, bool non_blocking,
-                         void*& out) noexcept override {
-        return beside_capture(device, [&] {
-            CUstream made = nullptr;
-            const unsigned flags = non_blocking ? CU_STREAM_NON_BLOCKING : CU_STREAM_DEFAULT;
-            const status result = FERRY_CU(cuStreamCreateWithPriority, &made, flags, priority);
-            out = made;
-            return result;
-        });
+    void* create_stream(int device, int priority, bool non_blocking) override {
+        const beside_capture scope(device);
+        CUstream made = nullptr;
+        const unsigned flags = non_blocking ? CU_STREAM_NON_BLOCKING : CU_STREAM_DEFAULT;
+        FERRY_CU(cuStreamCreateWithPriority, &made, flags, priority);
+        return made;
     }
 
-    status destroy_stream(stream_handle s) noexcept override {
-        return beside_capture(s.device, [&] { return FERRY_CU(cuStreamDestroy, native(s)); });
+    void destroy_stream(stream_handle s) override {
+        const beside_capture scope(s.device);
+        FERRY_CU(cuStreamDestroy, native(s));
     }
 
-    status synchronize_stream(stream_handle s) noexcept override {
-        return beside_capture(s.device, [&] { return FERRY_CU(cuStreamSynchronize, native(s)); });
+    void synchronize_stream(stream_handle s) override {
+        const beside_capture scope(s.device);
+        FERRY_CU(cuStreamSynchronize, native(s));
     }
 
-    status query_stream(stream_handle s, bool& idle) noexcept override {
-        return beside_capture(
-            s.device, [&] { return answer(api.cuStreamQuery(native(s)), "cuStreamQuery", idle); });
+    bool query_stream(stream_handle s) override {
+        const beside_capture scope(s.device);
+        return is_done(api.cuStreamQuery(native(s)), "cuStreamQuery");
     }
 
-    status enqueue(stream_handle s, callback function, void* argument) noexcept override {
-        return on_device(s.device,
-                         [&] { return FERRY_CU(cuLaunchHostFunc, native(s), function, argument); });
+    void enqueue(stream_handle s, callback function, void* argument) override {
+        const on_device scope(s.device);
+        FERRY_CU(cuLaunchHostFunc, native(s), function, argument);
     }
 
-    status create_event(int device, bool timed, void*& out) noexcept override {
-        return beside_capture(device, [&] {
-            CUevent made = nullptr;
-            const status result =
-                FERRY_CU(cuEventCreate, &made, timed ? CU_EVENT_DEFAULT : CU_EVENT_DISABLE_TIMING);
-            out = made;
-            return result;
-        });
-    }
-
-    status destroy_event(event_handle e) noexcept override {
-        return beside_capture(e.device, [&] { return FERRY_CU(cuEventDestroy, native(e)); });
-    }
-
-    status record_event(event_handle e, stream_handle s) noexcept override {
-        return on_device(s.device, [&] { return FERRY_CU(cuEventRecord, native(e), native(s)); });
-    }
-
-    status wait_event(stream_handle s, event_handle e) noexcept override {
-        return on_device(s.device,
-                         [&] { return FERRY_CU(cuStreamWaitEvent, native(s), native(e), 0); });
-    }
-
-    status synchronize_event(event_handle e) noexcept override {
-        return beside_capture(e.device, [&] { return FERRY_CU(cuEventSynchronize, native(e)); });
-    }
-
-    status query_event(event_handle e, bool& done) noexcept override {
-        return beside_capture(
-            e.device, [&] { return answer(api.cuEventQuery(native(e)), "cuEventQuery", done); });
-    }
-
-    status elapsed(event_handle start, event_handle stop, double& ms) noexcept override {
-        return beside_capture(start.device, [&] {
-            float time = 0;
-            const status result = FERRY_CU(cuEventElapsedTime, &time, native(start), native(stop));
-            ms = time;
-            return result;
-        });
-    }
-
-    status identify(void* handle, identity& out) noexcept override {
+    stream_info identify(void* handle) override {
         auto* const s = static_cast<CUstream>(handle);
-        out = {.handle = {handle, 0}, .per_thread = s == CU_STREAM_PER_THREAD};
-        if (s == CU_STREAM_LEGACY || out.per_thread) {
-            FERRY_TRY(check_context());
-            FERRY_TRY(current_device(out.handle.device));
+        stream_info info{.handle = {handle, 0}, .per_thread = s == CU_STREAM_PER_THREAD};
+        if (s == CU_STREAM_LEGACY || info.per_thread) {
+            check_context();
+            info.handle.device = current_device();
         } else {
             CUcontext context = nullptr;
-            FERRY_TRY(FERRY_CU(cuStreamGetCtx, s, &context));
-            FERRY_TRY(require_usable(s, context));
-            FERRY_TRY(device_of(context, out.handle.device));
+            FERRY_CU(cuStreamGetCtx, s, &context);
+            if (!is_primary(context) && !is_green(s)) raise(failure::foreign_context, "the stream");
+            info.handle.device = device_of(context);
         }
-        if (s == CU_STREAM_LEGACY) {
-            out.handle.native = nullptr;
-            return {};
-        }
-        return on_device(out.handle.device, [&] {
-            // Some questions about a capturing stream invalidate the capture.
-            bool capturing = false;
-            FERRY_TRY(ask_capturing(out.handle, capturing));
-            if (capturing) return status{};
-            unsigned flags = 0;
-            FERRY_TRY(FERRY_CU(cuStreamGetFlags, s, &flags));
-            out.non_blocking = (flags & CU_STREAM_NON_BLOCKING) != 0;
-            return status{};
-        });
+        if (s == CU_STREAM_LEGACY) return {.handle = {nullptr, info.handle.device}};
+        const on_device scope(info.handle.device);
+        if (ask_capturing(info.handle))
+            return info; // asking for its id would invalidate the capture
+        unsigned flags = 0;
+        unsigned long long id = 0;
+        FERRY_CU(cuStreamGetFlags, s, &flags);
+        info.non_blocking = (flags & CU_STREAM_NON_BLOCKING) != 0;
+        info.id = api.cuStreamGetId(s, &id) == CUDA_SUCCESS ? id + 1 : 0;
+        return info;
+    }
+
+    void* create_event(int device, bool timed) override {
+        const beside_capture scope(device);
+        CUevent made = nullptr;
+        FERRY_CU(cuEventCreate, &made, timed ? CU_EVENT_DEFAULT : CU_EVENT_DISABLE_TIMING);
+        return made;
+    }
+
+    void destroy_event(event_handle e) override {
+        const beside_capture scope(e.device);
+        FERRY_CU(cuEventDestroy, native(e));
+    }
+
+    void record_event(event_handle e, stream_handle s) override {
+        const on_device scope(s.device);
+        FERRY_CU(cuEventRecord, native(e), native(s));
+    }
+
+    void wait_event(stream_handle s, event_handle e) override {
+        const on_device scope(s.device);
+        FERRY_CU(cuStreamWaitEvent, native(s), native(e), 0);
+    }
+
+    void synchronize_event(event_handle e) override {
+        const beside_capture scope(e.device);
+        FERRY_CU(cuEventSynchronize, native(e));
+    }
+
+    bool query_event(event_handle e) override {
+        const beside_capture scope(e.device);
+        return is_done(api.cuEventQuery(native(e)), "cuEventQuery");
+    }
+
+    double elapsed_ms(event_handle start, event_handle stop) override {
+        const beside_capture scope(start.device);
+        float ms = 0;
+        FERRY_CU(cuEventElapsedTime, &ms, native(start), native(stop));
+        return ms;
     }
 
 #ifndef FERRY_BACKEND_HIP
-    void begin_range(const char* name) noexcept override { nvtxRangePushA(name); }
-    void end_range() noexcept override { nvtxRangePop(); }
+    void begin_range(const char* name) override { nvtxRangePushA(name); }
+    void end_range() override { nvtxRangePop(); }
 #endif
 };
 
 class cuda_capture final : public capture_ops {
-public:
-    status is_capturing(stream_handle s, bool& capturing) noexcept override {
-        const auto ask = [&] { return ask_capturing(s, capturing); };
+    bool is_capturing(stream_handle s) override {
         // Every pooled allocation asks. Only the default streams depend on the current context.
         const bool names_itself = s.native != nullptr && native(s) != CU_STREAM_PER_THREAD;
-        if (names_itself && state_of(s.device).is_alive() && ask().ok()) return {};
-        return on_device(s.device, ask);
+        CUstreamCaptureStatus state = CU_STREAM_CAPTURE_STATUS_NONE;
+        if (names_itself && state_of(s.device).is_alive() &&
+            api.cuStreamIsCapturing(native(s), &state) == CUDA_SUCCESS)
+            return state != CU_STREAM_CAPTURE_STATUS_NONE;
+        const on_device scope(s.device);
+        return ask_capturing(s);
     }
 
 #ifndef FERRY_BACKEND_HIP
-    status capture_id(stream_handle s, std::uint64_t& id) noexcept override {
-        return on_device(s.device, [&] {
-            CUstreamCaptureStatus state = CU_STREAM_CAPTURE_STATUS_NONE;
-            return FERRY_CU(cuStreamGetCaptureInfo, native(s), &state, &id, nullptr, nullptr,
-                            nullptr, nullptr);
-        });
+    std::uint64_t capture_id(stream_handle s) override {
+        const on_device scope(s.device);
+        CUstreamCaptureStatus state = CU_STREAM_CAPTURE_STATUS_NONE;
+        cuuint64_t id = 0;
+        FERRY_CU(cuStreamGetCaptureInfo, native(s), &state, &id, nullptr, nullptr, nullptr,
+                 nullptr);
+        return id + 1;
     }
 
-    status on_graph_destroyed(stream_handle s, callback function,
-                              void* argument) noexcept override {
-        return beside_capture(s.device, [&]() -> status {
-            CUstreamCaptureStatus state = CU_STREAM_CAPTURE_STATUS_NONE;
-            CUgraph graph = nullptr;
-            FERRY_TRY(FERRY_CU(cuStreamGetCaptureInfo, native(s), &state, nullptr, &graph, nullptr,
-                               nullptr, nullptr));
-            if (state != CU_STREAM_CAPTURE_STATUS_ACTIVE) {
-                return {outcome::capture, "cuStreamGetCaptureInfo", "the capture was invalidated"};
-            }
-            CUuserObject object = nullptr;
-            FERRY_TRY(FERRY_CU(cuUserObjectCreate, &object, argument, function, 1,
-                               CU_USER_OBJECT_NO_DESTRUCTOR_SYNC));
-            return FERRY_CU(cuGraphRetainUserObject, graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE);
-        });
+    void on_graph_destroyed(stream_handle s, callback function, void* argument) override {
+        const beside_capture scope(s.device);
+        CUstreamCaptureStatus state = CU_STREAM_CAPTURE_STATUS_NONE;
+        CUgraph graph = nullptr;
+        FERRY_CU(cuStreamGetCaptureInfo, native(s), &state, nullptr, &graph, nullptr, nullptr,
+                 nullptr);
+        if (state != CU_STREAM_CAPTURE_STATUS_ACTIVE)
+            raise(failure::capture, "cuStreamGetCaptureInfo", "the capture was invalidated");
+        CUuserObject object = nullptr;
+        FERRY_CU(cuUserObjectCreate, &object, argument, function, 1,
+                 CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
+        FERRY_CU(cuGraphRetainUserObject, graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE);
     }
 #endif
 };

@@ -2,9 +2,6 @@
 
 #include "backend/cuda/api.hpp"
 
-#include <array>
-#include <new>
-
 namespace ferry::detail::gpu {
 
 driver_api api;
@@ -120,51 +117,60 @@ CUresult driver_api::cuMemcpyPeerAsync(CUdeviceptr dst, CUcontext to, CUdevicept
     return hipMemcpyPeerAsync(dst, device_in(to), src, device_in(from), bytes, s);
 }
 
-status load_api() noexcept { return {}; } // the runtime is linked
-
-status find_kernel(const void* symbol, CUfunction& out) noexcept {
-    hipFuncAttributes attributes{};
-    out = symbol;
-    return translate(hipFuncGetAttributes(&attributes, symbol), "loading ferry's kernels");
+int load_api() { // the runtime is linked
+    int count = 0;
+    hipError_t result = hipInit(0);
+    if (result == hipSuccess) result = hipGetDeviceCount(&count);
+    if (result != hipSuccess) raise(failure::no_device, "hipInit", hipGetErrorString(result));
+    return count;
 }
 
-status locate(const void* address, pointer_info& out) noexcept {
+CUfunction find_kernel(const void* symbol) {
+    hipFuncAttributes attributes{};
+    check(hipFuncGetAttributes(&attributes, symbol), "loading ferry's kernels");
+    return symbol;
+}
+
+pointer_info locate(const void* address) {
     hipPointerAttribute_t facts{};
     const CUresult result = hipPointerGetAttributes(&facts, address);
-    out = {};
     // Before HIP 6 an unknown address is an error; from then on it has no device pointer.
     if (result == hipErrorInvalidValue) (void)hipGetLastError();
     if (result == hipErrorInvalidValue || (result == hipSuccess && facts.devicePointer == nullptr))
         return {};
-    FERRY_TRY(translate(result, "hipPointerGetAttributes"));
+    check(result, "hipPointerGetAttributes");
 #if HIP_VERSION_MAJOR >= 6
     const bool on_host = facts.type == hipMemoryTypeHost;
 #else
     const bool on_host = facts.memoryType == hipMemoryTypeHost;
 #endif
-    out.where = facts.isManaged != 0 ? space::managed : on_host ? space::pinned : space::device;
-    out.device = facts.device < 0 ? 0 : facts.device;
-    return {};
+    return {facts.isManaged != 0 ? space::managed
+            : on_host            ? space::pinned
+                                 : space::device,
+            std::max(facts.device, 0)};
 }
 
-status failure(CUresult result, const char* call) noexcept {
-    (void)hipGetLastError(); // the failure is ferry's to report
-    const auto as = [&](outcome code) { return status{code, call, hipGetErrorString(result)}; };
+static failure classify(CUresult result) {
     switch (result) {
-    case hipErrorOutOfMemory: return as(outcome::out_of_memory);
-    case hipErrorNotSupported: return as(outcome::unsupported);
+    case hipErrorOutOfMemory: return failure::out_of_memory;
+    case hipErrorNotSupported: return failure::unsupported;
     case hipErrorNoDevice:
-    case hipErrorInsufficientDriver: return as(outcome::no_device);
+    case hipErrorInsufficientDriver: return failure::no_device;
     case hipErrorECCNotCorrectable:
     case hipErrorIllegalAddress:
     case hipErrorLaunchTimeOut:
     case hipErrorAssert:
-    case hipErrorLaunchFailure: return as(outcome::device_fault);
+    case hipErrorLaunchFailure: return failure::device_fault;
     default:
         const bool about_capture = result >= hipErrorStreamCaptureUnsupported &&
                                    result <= hipErrorStreamCaptureWrongThread;
-        return as(about_capture ? outcome::capture : outcome::failed);
+        return about_capture ? failure::capture : failure::other;
     }
+}
+
+void raise_failure(CUresult result, const char* call) {
+    (void)hipGetLastError(); // the failure is ferry's to report
+    raise(classify(result), call, hipGetErrorString(result));
 }
 
 } // namespace ferry::detail::gpu

@@ -78,9 +78,7 @@ using CUDA_MEMCPY3D_PEER = CUDA_MEMCPY2D;
 
 struct driver_api {
     // clang-format off
-    FERRY_SAME(cuInit,                            hipInit)
     FERRY_SAME(cuDeviceGetAttribute,              hipDeviceGetAttribute)
-    FERRY_SAME(cuDeviceGetCount,                  hipGetDeviceCount)
     FERRY_SAME(cuDeviceTotalMem,                  hipDeviceTotalMem)
     FERRY_SAME(cuEventCreate,                     hipEventCreateWithFlags)
     FERRY_SAME(cuEventDestroy,                    hipEventDestroy)
@@ -130,6 +128,7 @@ struct driver_api {
     static CUresult cuMemcpyAsync(CUdeviceptr dst, CUdeviceptr src, std::size_t bytes, CUstream s);
     static CUresult cuMemcpyPeerAsync(CUdeviceptr dst, CUcontext to, CUdeviceptr src,
                                       CUcontext from, std::size_t bytes, CUstream s);
+    static CUresult cuStreamGetId(CUstream, unsigned long long*) { return hipErrorNotSupported; }
     static CUresult cuStreamGetCtx(CUstream s, CUcontext* out);
 };
 

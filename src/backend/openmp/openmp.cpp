@@ -2,16 +2,13 @@
 // It needs no kernel, so it works wherever those routines do. With no offload device, OpenMP's
 // device 0 is the host itself.
 
-#include "backend/address_book.hpp"
+#include "backend/cpu/address_book.hpp"
 #include "backend/cpu/thread_streams.hpp"
-#include "backend/guarded.hpp"
+#include "base/host.hpp"
 #include "base/thresholds.hpp"
 
 #include <omp.h>
-#include <unistd.h>
 
-#include <algorithm>
-#include <atomic>
 #include <vector>
 
 namespace ferry::detail {
@@ -27,38 +24,30 @@ public:
     explicit openmp_memory(thread_streams& streams) : streams_(streams) {}
 
     /// OpenMP cannot say how much memory a device has, so a real one has no limit here.
-    status capacity(int device, std::size_t& bytes) noexcept override {
-        bytes = is_host(device) ? static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * getpagesize())
-                                : 1024 * GiB;
-        return {};
+    std::size_t capacity(int device) override {
+        return is_host(device) ? physical_memory() : 1024 * GiB;
     }
+    pointer_info locate(const void* address) override { return book_.find(address); }
 
-    status allocate(space where, int device, std::size_t bytes, void*& out) noexcept override {
-        if (where == space::managed && !is_host(device)) return unsupported("managed memory");
+    void* allocate(space where, int device, std::size_t bytes) override {
+        if (where == space::managed && !is_host(device))
+            raise(failure::unsupported, "managed memory");
         // OpenMP promises no alignment.
         void* const raw = omp_target_alloc(bytes + backend_alignment, device_of(where, device));
-        if (raw == nullptr) return {outcome::out_of_memory, "omp_target_alloc", "out of memory"};
+        if (raw == nullptr) throw std::bad_alloc();
         std::byte* const start = static_cast<std::byte*>(raw) + -bits_of(raw) % backend_alignment;
-        out = start;
-        return guarded("allocate", [&] {
-            book_.add({start, where, device}, bytes);
-            const std::scoped_lock held(mutex_);
-            raw_.emplace(start, raw);
-        });
+        book_.add({start, where, device}, bytes);
+        const std::scoped_lock held(mutex_);
+        raw_.emplace(start, raw);
+        return start;
     }
 
-    status free(typed_pointer memory) noexcept override {
-        FERRY_TRY(streams_.synchronize_device(memory.device));
+    void free(typed_pointer memory) override {
+        streams_.synchronize_device(memory.device);
         book_.remove(memory.address);
         const std::scoped_lock held(mutex_);
         omp_target_free(raw_.extract(memory.address).mapped(),
                         device_of(memory.where, memory.device));
-        return {};
-    }
-
-    status locate(const void* address, pointer_info& out) noexcept override {
-        out = book_.find(address);
-        return {};
     }
 
     [[nodiscard]] int device_at(const std::byte* address) const {
@@ -108,60 +97,48 @@ public:
     openmp_copies(thread_streams& streams, const openmp_memory& memory)
         : streams_(streams), memory_(memory) {}
 
-    status copy(copy_kind /*kind*/, typed_pointer dst, typed_pointer src, std::size_t bytes,
-                stream_handle s) noexcept override {
+    void copy(copy_kind /*kind*/, typed_pointer dst, typed_pointer src, std::size_t bytes,
+              stream_handle s) override {
         const transfer work{dst.address, src.address, device_of(dst.where, dst.device),
                             device_of(src.where, src.device), shape(bytes)};
-        bool now = src.where == space::host; // it must have been read on return
-        if (now) {
-            FERRY_TRY(streams_.synchronize_stream(s));
-        } else if (bytes <= threshold::openmp_inline_bytes) {
-            FERRY_TRY(streams_.query_stream(s, now));
+        if (src.where == space::host) { // it must have been read on return
+            streams_.synchronize_stream(s);
+        } else if (bytes > threshold::openmp_inline_bytes || !streams_.query_stream(s)) {
+            return later(s, work);
         }
-        if (!now) return later(s, [&] { return work; });
-        return work() == 0 ? status{}
-                           : status{outcome::failed, "omp_target_memcpy", "OpenMP refused"};
+        if (work() != 0) raise(failure::other, "omp_target_memcpy", "OpenMP refused");
     }
 
-    status copy_strided(std::byte* dst, const std::byte* src, const shape& rows,
-                        stream_handle s) noexcept override {
-        return later(s, [&] {
-            return transfer{dst, src, memory_.device_at(dst), memory_.device_at(src), rows};
-        });
+    void copy_strided(std::byte* dst, const std::byte* src, const shape& rows,
+                      stream_handle s) override {
+        later(s, transfer{dst, src, memory_.device_at(dst), memory_.device_at(src), rows});
     }
 
-    status fill(typed_pointer dst, const shape& rows, std::span<const std::byte> pattern,
-                stream_handle s) noexcept override {
-        return later(s, [&] {
-            std::vector<std::byte> stamp(
-                std::min(rows.width, round_up(threshold::openmp_fill_stamp_bytes, pattern.size())));
-            fill_rows(stamp.data(), shape(stamp.size()), pattern);
-            return [dst, rows, stamp = std::move(stamp)] {
-                int result = 0;
-                for_each_offset(rows.axes(), [&](std::size_t row, std::size_t) {
-                    for (std::size_t done = 0; done < rows.width; done += stamp.size()) {
-                        result |= omp_target_memcpy(dst.address, stamp.data(),
-                                                    std::min(stamp.size(), rows.width - done),
-                                                    row + done, 0, device_of(dst.where, dst.device),
-                                                    omp_get_initial_device());
-                    }
-                });
-                return result;
-            };
+    void fill(typed_pointer dst, const shape& rows, std::span<const std::byte> pattern,
+              stream_handle s) override {
+        std::vector<std::byte> stamp(
+            std::min(rows.width, round_up(threshold::openmp_fill_stamp_bytes, pattern.size())));
+        fill_rows(stamp.data(), shape(stamp.size()), pattern);
+        later(s, [dst, rows, stamp = std::move(stamp)] {
+            int result = 0;
+            for_each_offset(rows.axes(), [&](std::size_t row, std::size_t) {
+                for (std::size_t done = 0; done < rows.width; done += stamp.size()) {
+                    result |= omp_target_memcpy(
+                        dst.address, stamp.data(), std::min(stamp.size(), rows.width - done),
+                        row + done, 0, device_of(dst.where, dst.device), omp_get_initial_device());
+                }
+            });
+            return result;
         });
     }
 
 private:
-    /// Queues the work that `prepare` returns. If that fails when it runs, the device has faulted.
-    template <class Prepare> status later(stream_handle s, const Prepare& prepare) noexcept {
-        return guarded("submit", [&] {
-            auto task = [this, work = prepare()] {
-                if (work() != 0)
-                    streams_.fault(
-                        {outcome::device_fault, "omp_target_memcpy", "a queued copy failed"});
-            };
-            return streams_.submit(s, std::move(task), thread_streams::runner::stream_or_waiter);
-        });
+    /// If the work fails when it runs, the device has faulted.
+    template <class Work> void later(stream_handle s, Work work) {
+        auto task = [this, work = std::move(work)] {
+            if (work() != 0) streams_.fault();
+        };
+        streams_.submit(s, std::move(task), thread_streams::runner::stream_or_waiter);
     }
 
     thread_streams& streams_;
@@ -172,7 +149,7 @@ private:
 
 constinit const std::string_view gpu_backend_name = "openmp";
 
-status open_gpu(backend& out, thread_group& threads) {
+backend open_gpu(thread_group& threads) {
     const int devices = std::max(omp_get_num_devices(), 1);
     auto streams = make_thread_streams(
         devices,
@@ -180,14 +157,13 @@ status open_gpu(backend& out, thread_group& threads) {
         threads);
     auto memory = std::make_unique<openmp_memory>(*streams);
     auto copies = std::make_unique<openmp_copies>(*streams, *memory);
-    out = {.name = gpu_backend_name,
-           .device_count = devices,
-           .emulated = true,
-           .no_bus = is_host(0),
-           .memory = std::move(memory),
-           .streams = std::move(streams),
-           .copies = std::move(copies)};
-    return {};
+    return {.name = gpu_backend_name,
+            .device_count = devices,
+            .emulated = true,
+            .no_bus = is_host(0),
+            .memory = std::move(memory),
+            .streams = std::move(streams),
+            .copies = std::move(copies)};
 }
 
 } // namespace ferry::detail

@@ -1,25 +1,8 @@
 #include "backend/sycl/queues.hpp"
 
-#include <algorithm>
-#include <cstdio>
-#include <cstdlib>
+namespace ferry::detail::on_sycl {
 
-namespace ferry::detail {
-namespace on_sycl {
-
-status current_failure(const char* call) noexcept {
-    static thread_local std::array<char, 256> reason; // lives until the status has been read
-    try {
-        throw;
-    } catch (const device_faulted&) {
-        return {outcome::device_fault, call, "work on a queue failed"};
-    } catch (const std::bad_alloc&) {
-        return {outcome::out_of_memory, call, "out of memory"};
-    } catch (const std::exception& e) {
-        (void)std::snprintf(reason.data(), reason.size(), "%s", e.what());
-        return {outcome::failed, call, reason.data()};
-    }
-}
+constinit std::atomic<bool> exiting = false;
 
 queues::queues(const sycl::device& best) : context_(sycl::queue(best).get_context()) {
     devices_.push_back(best);
@@ -38,7 +21,7 @@ sycl::queue queues::make_queue(int number) {
 int queues::number_of(const sycl::device& device) const {
     const auto found = std::ranges::find(devices_, device);
     if (found == devices_.end())
-        throw std::invalid_argument("it is on a device that ferry does not use");
+        raise(failure::other, "finding a device", "it is on a device that ferry does not use");
     return static_cast<int>(found - devices_.begin());
 }
 
@@ -60,10 +43,12 @@ void queues::destroy(const sycl::queue* handle) {
     std::ranges::find(known_, handle, &known_queue::handle)->handle = nullptr;
 }
 
-stream_ops::identity queues::adopt(sycl::queue* handle) {
-    if (!handle->is_in_order()) throw std::invalid_argument("a stream must be an in-order queue");
+stream_info queues::adopt(sycl::queue* handle) {
+    if (!handle->is_in_order())
+        raise(failure::other, "taking a queue", "a stream must be an in-order queue");
     if (handle->get_context() != context_)
-        throw std::invalid_argument("the queue must be in its platform's default context");
+        raise(failure::other, "taking a queue",
+              "the queue must be in its platform's default context");
     const int number = number_of(handle->get_device());
     const std::scoped_lock held(mutex_);
     auto found = std::ranges::find(known_, *handle, &known_queue::queue);
@@ -82,62 +67,27 @@ std::vector<sycl::queue> queues::before(std::optional<int> default_of) {
     return result;
 }
 
-std::optional<sycl::event> queues::latest_on(const sycl::queue& q) {
-    const std::scoped_lock held(mutex_);
-    if (!latest_ || latest_->first != q) return std::nullopt;
-    sycl::event work = std::move(latest_->second);
-    latest_.reset();
-    return work;
-}
-
 void queues::wait_for(stream_handle s) {
-    if (s.native != nullptr) {
-        // A queue's wait is one more command, of 1 us, and the latest work is often its last.
-        sycl::queue& q = *static_cast<sycl::queue*>(s.native);
-        if (std::optional<sycl::event> work = latest_on(q)) work->wait();
-        q.ext_oneapi_empty() ? q.throw_asynchronous() : q.wait_and_throw();
-    } else {
+    attempt("queue::wait", [&] {
+        if (s.native != nullptr) return queue_at(s)->wait_and_throw();
         for (sycl::queue& q : before(s.device)) q.wait_and_throw();
-    }
+    });
     check_faults();
 }
 
 bool queues::idle(stream_handle s) {
     check_faults();
-    return s.native != nullptr ? static_cast<sycl::queue*>(s.native)->ext_oneapi_empty()
-                               : before(s.device).empty();
+    return s.native != nullptr ? queue_at(s)->ext_oneapi_empty() : before(s.device).empty();
 }
 
 void queues::wait_for_all() {
-    for (sycl::queue& q : before(std::nullopt)) q.wait();
+    attempt("queue::wait", [&] {
+        for (sycl::queue& q : before(std::nullopt)) q.wait();
+    });
 }
 
 void queues::check_faults() const {
-    if (faulted_) throw device_faulted{};
+    if (faulted_) raise(failure::device_fault, "queue::wait", "work on a queue failed");
 }
 
-} // namespace on_sycl
-
-constinit const std::string_view gpu_backend_name = "sycl";
-
-status open_gpu(backend& out, thread_group& /*threads*/) {
-    using namespace on_sycl;
-    const status opened = attempt("choosing a SYCL device", [&] {
-        static queues& all = *new queues(sycl::device(sycl::aspect_selector(
-            sycl::aspect::usm_device_allocations, sycl::aspect::usm_host_allocations)));
-        (void)std::atexit([] {
-            (void)attempt("queue::wait", [] { all.wait_for_all(); });
-            exiting = true;
-        });
-        out = {.name = gpu_backend_name,
-               .device_count = static_cast<int>(all.devices().size()),
-               .native_streams = true,
-               .no_bus = all.device(0).is_cpu(),
-               .memory = make_memory(all),
-               .streams = make_streams(all),
-               .copies = make_copies(all)};
-    });
-    return opened.ok() ? opened : status{outcome::no_device, opened.call, opened.reason};
-}
-
-} // namespace ferry::detail
+} // namespace ferry::detail::on_sycl

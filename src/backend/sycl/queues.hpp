@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backend/backend.hpp"
+#include "base/call.hpp"
 
 #include <sycl/sycl.hpp>
 
@@ -9,6 +10,19 @@
 #include <optional>
 
 namespace ferry::detail::on_sycl {
+
+/// Set at exit, before the runtime goes. Global spans are destroyed after that.
+extern constinit std::atomic<bool> exiting;
+
+/// Runs SYCL calls, and raises what they throw under the name of `call`.
+template <class Action> auto attempt(const char* call, const Action& action) try {
+    if (exiting) raise(failure::other, call, "the process is exiting");
+    return action();
+} catch (const sycl::exception& e) {
+    raise(failure::other, call, e.what());
+}
+
+inline sycl::queue* queue_at(stream_handle s) { return static_cast<sycl::queue*>(s.native); }
 
 /// The devices of one platform, in its default context, and the in-order queues on them.
 ///
@@ -28,20 +42,22 @@ public:
     sycl::queue* create(int device, bool non_blocking);
     void destroy(const sycl::queue* handle);
     /// Remembers a user's queue, so that `wait_for_all` covers it.
-    stream_ops::identity adopt(sycl::queue* handle);
+    stream_info adopt(sycl::queue* handle);
 
-    /// Calls `submit(queue)`, which queues work and gives its event. A marker is no work.
+    /// Calls `submit(queue)`, which queues work and gives its event.
     template <class Submit>
-    sycl::event run(stream_handle s, const Submit& submit, bool is_marker = false) {
+    sycl::event run(const char* call, stream_handle s, const Submit& submit) {
         if (s.native == nullptr) wait_for(s);
-        sycl::queue& q = s.native != nullptr ? *static_cast<sycl::queue*>(s.native)
-                                             : defaults_[static_cast<std::size_t>(s.device)];
-        std::unique_lock held(mutex_); // the runtime loses events when threads submit to one queue
-        sycl::event done = submit(q);
-        if (s.native != nullptr && !is_marker) latest_.emplace(q, done);
-        held.unlock();
-        if (s.native == nullptr) done.wait_and_throw();
-        return done;
+        return attempt(call, [&] {
+            std::unique_lock held(
+                mutex_); // the runtime loses events when threads submit to one queue
+            sycl::event done =
+                submit(s.native != nullptr ? *queue_at(s)
+                                           : defaults_.at(static_cast<std::size_t>(s.device)));
+            held.unlock();
+            if (s.native == nullptr) done.wait_and_throw();
+            return done;
+        });
     }
 
     void wait_for(stream_handle s);
@@ -62,8 +78,6 @@ private:
     sycl::queue make_queue(int number);
     /// The queues that a default stream, or with none any device, has to wait for.
     std::vector<sycl::queue> before(std::optional<int> default_of);
-    /// The work that ferry queued last, if that was on `q`. It is given once.
-    std::optional<sycl::event> latest_on(const sycl::queue& q);
 
     sycl::context context_;
     std::vector<sycl::device> devices_;
@@ -72,30 +86,6 @@ private:
 
     std::mutex mutex_;
     std::list<known_queue> known_;
-    std::optional<std::pair<sycl::queue, sycl::event>> latest_;
 };
-
-struct device_faulted {};
-
-/// Set at exit, before the runtime goes. Global spans are destroyed after that.
-inline constinit std::atomic<bool> exiting = false;
-
-/// Turns the exception being handled into a status.
-status current_failure(const char* call) noexcept;
-
-/// Runs SYCL calls, which report by throwing.
-template <class Action> status attempt(const char* call, const Action& action) noexcept {
-    if (exiting) return {outcome::failed, call, "the process is exiting"};
-    try {
-        action();
-        return {};
-    } catch (...) {
-        return current_failure(call);
-    }
-}
-
-std::unique_ptr<stream_ops> make_streams(queues& all);
-std::unique_ptr<memory_ops> make_memory(queues& all);
-std::unique_ptr<copy_ops> make_copies(queues& all);
 
 } // namespace ferry::detail::on_sycl

@@ -6,35 +6,27 @@
 
 namespace ferry::detail {
 
-shared_cache::shared_cache(space where, int device, std::size_t space_bytes)
-    : where_(where), device_(device),
-      default_limit_(
-          std::min(threshold::shared_cache_bytes, space_bytes / threshold::shared_cache_share)) {}
-
 std::size_t shared_cache::limit() const { return ctx().settings->idle_limit_or(default_limit_); }
+
+block_ptr shared_cache::take(size_class wanted, stream_id stream) {
+    const std::scoped_lock held(mutex_);
+    if (block_ptr memory = cached_.take(wanted)) return memory;
+    collect_completed(stream);
+    // And one other stream's in turn, which may never call again.
+    auto other = pending_.upper_bound(last_probed_);
+    if (other == pending_.end()) other = pending_.begin();
+    if (other != pending_.end() && (last_probed_ = other->first) != stream)
+        collect_completed(last_probed_);
+    return cached_.take(wanted);
+}
 
 block_ptr shared_cache::allocate(std::size_t bytes, stream_id stream, bool exact) {
     bytes = upstream_size(where_, bytes); // or the block would go back into a larger class
     const bool cacheable = !exact && bytes <= size_class::largest;
     const size_class wanted(cacheable ? bytes : 1);
-    const auto take = [&] { return cacheable ? cached_.take(wanted) : nullptr; };
-
-    std::unique_lock held(mutex_);
-    block_ptr memory = take();
-    while (!memory && !pending_.empty()) {
-        collect_completed(stream);
-        memory = take();
-        const auto own = pending_.find(stream);
-        if (memory || own == pending_.end() ||
-            own->second.bytes() < std::min(threshold::max_pending_bytes, default_limit_))
-            break;
-        const std::vector<stream_point> uses =
-            own->second.oldest().uses.outstanding(use_scope::for_life);
-        held.unlock();
-        for (const stream_point& use : uses) use.stream->wait_passively(use.at);
-        held.lock();
+    block_ptr memory;
+    while (cacheable && !(memory = take(wanted, stream)) && wait_if_far_ahead(stream)) {
     }
-    held.unlock();
     if (!memory) memory = upstream_allocate(where_, device_, cacheable ? wanted.bytes : bytes);
     if (!memory) return nullptr;
     memory->cacheable = cacheable;
@@ -42,58 +34,77 @@ block_ptr shared_cache::allocate(std::size_t bytes, stream_id stream, bool exact
     return memory;
 }
 
+bool shared_cache::wait_if_far_ahead(stream_id stream) {
+    std::unique_lock held(mutex_);
+    const auto own = pending_.find(stream);
+    if (own == pending_.end() ||
+        own->second.bytes < std::min(threshold::max_pending_bytes, default_limit_))
+        return false;
+    const auto uses = own->second.blocks.front()->uses.outstanding(use_scope::for_life);
+    held.unlock();
+    wait_passively(uses);
+    return true;
+}
+
 void shared_cache::deallocate(block_ptr memory, stream_id stream) {
-    std::vector<stream_point> uses = memory->uses.outstanding(use_scope::for_life);
+    Expects(memory->is(block_state::pending) &&
+            (memory->cacheable || memory->from == origin::pool));
+    auto uses = memory->uses.outstanding(use_scope::for_life);
     const std::scoped_lock held(mutex_);
     if (uses.empty()) {
-        cached_.insert(std::move(memory));
+        keep(std::move(memory));
     } else {
-        const std::size_t size = memory->reserved;
-        pending_[stream].insert(std::move(memory));
+        pending_list& own = pending_[stream];
+        const std::size_t size = own.blocks.emplace_back(std::move(memory))->reserved;
+        own.bytes += size;
         pending_bytes_ += size;
     }
+    if (cached_.bytes() + pending_bytes_ <= limit()) return;
     // Freeing waits for the device, which a pooled span's destructor must not.
-    if (cached_.bytes() + pending_bytes_ > limit())
-        ctx().deferred_frees->add(stream,
-                                  [this, uses = std::move(uses), stream] { shrink(uses, stream); });
+    ctx().deferred_frees->add(stream, [this, uses = std::move(uses), stream] {
+        wait_passively(uses);
+        shrink(stream);
+    });
 }
 
-/// Looks at the stream's own blocks, and at those of one other stream in turn.
+/// A block that is too large to keep is the pool's, which takes it without waiting.
+void shared_cache::keep(block_ptr finished) {
+    if (finished->cacheable) return cached_.insert(std::move(finished));
+    finished->step(block_state::pending, block_state::cached);
+}
+
 void shared_cache::collect_completed(stream_id stream) {
-    const auto collect = [&](auto list) {
-        if (list == pending_.end()) return;
-        list->second.collect_completed([&](block_ptr done) {
-            pending_bytes_ -= done->reserved;
-            cached_.insert(std::move(done));
-        });
-        if (list->second.bytes() == 0) pending_.erase(list);
-    };
-    collect(pending_.find(stream));
-    auto other = pending_.upper_bound(last_probed_);
-    if (other == pending_.end()) other = pending_.begin();
-    if (other == pending_.end()) return;
-    last_probed_ = other->first;
-    if (other->first != stream) collect(other);
+    const auto found = pending_.find(stream);
+    if (found == pending_.end()) return;
+    auto& [blocks, bytes, probes] = found->second;
+    // Blocks mostly finish in order. The roaming probe finds those behind a stalled one.
+    for (const bool front : {true, false}) {
+        if (!front && blocks.size() < 2) break;
+        const std::size_t i = front ? 0 : 1 + probes++ % (blocks.size() - 1);
+        while (i < blocks.size() && blocks[i]->uses.finished()) {
+            bytes -= blocks[i]->reserved;
+            pending_bytes_ -= blocks[i]->reserved;
+            keep(std::move(blocks[i]));
+            blocks.erase(blocks.begin() + static_cast<std::ptrdiff_t>(i));
+        }
+    }
+    if (blocks.empty()) pending_.erase(found);
 }
 
-void shared_cache::shrink(gsl::span<const stream_point> after, stream_id stream) {
-    for (const stream_point& use : after) use.stream->wait_passively(use.at);
+/// Blocks that are still in flight are not idle, so they push nothing out.
+void shared_cache::shrink(stream_id stream) {
     std::unique_lock held(mutex_);
-    for (std::size_t lists = pending_.size(); lists != 0; --lists) collect_completed(stream);
-    // Blocks that are still in flight are not idle, so they push nothing out.
-    while (cached_.bytes() > limit()) {
-        block_ptr memory = cached_.evict();
+    for (collect_completed(stream); cached_.bytes() > limit(); held.lock()) {
+        const block_ptr memory = cached_.evict();
         held.unlock();
-        memory.reset();
-        held.lock();
     }
 }
 
 void shared_cache::evict_all(std::vector<block_ptr>& out) {
     const std::scoped_lock held(mutex_);
-    detail::evict_all(cached_, out);
-    for (auto& entry : pending_) detail::evict_all(entry.second, out);
-    pending_.clear();
+    cached_.evict_all(out);
+    for (auto& entry : std::exchange(pending_, {}))
+        std::ranges::move(entry.second.blocks, std::back_inserter(out));
     pending_bytes_ = 0;
 }
 

@@ -1,20 +1,26 @@
 #pragma once
 
-#include "memory/cache/lists.hpp"
+#include "memory/cache/free_list.hpp"
 
+#include <deque>
 #include <map>
 
 namespace ferry::detail {
 
-/// Recycles the driver's ordinary allocations of one space and device, which are slow to make and
-/// wait for the device when freed. A block is handed out only when its last use is complete, so the
-/// host and any stream may touch it at once.
+/// Blocks of one space and device that any stream, or the host, may get next. A block is handed out
+/// only when its last use is complete. It learns that from events alone, and touches no stream.
 class shared_cache {
 public:
-    shared_cache(space where, int device, std::size_t space_bytes);
+    shared_cache(space where, int device, std::size_t space_bytes)
+        : where_(where), device_(device),
+          default_limit_(std::min(threshold::shared_cache_bytes,
+                                  space_bytes / threshold::shared_cache_share)) {}
 
-    /// Null if memory has run out. It waits if too many bytes that were dropped on `stream` are
-    /// still in flight, and never for those of another. With `exact` the size is not rounded up.
+    /// A cached block, or null.
+    [[nodiscard]] block_ptr take(size_class wanted, stream_id stream);
+    /// That or the driver's ordinary allocation; null if memory has run out. It waits if too many
+    /// bytes that were dropped on `stream` are still in flight, and never for those of another.
+    /// With `exact` the size is not rounded up.
     [[nodiscard]] block_ptr allocate(std::size_t bytes, stream_id stream, bool exact);
     /// Takes a pending block whose uses are frozen. Never waits.
     void deallocate(block_ptr memory, stream_id stream);
@@ -23,9 +29,17 @@ public:
     void evict_all(std::vector<block_ptr>& out);
 
 private:
+    struct pending_list {
+        std::deque<block_ptr> blocks;
+        std::size_t bytes = 0;
+        std::size_t probes = 0;
+    };
+
     [[nodiscard]] std::size_t limit() const;
+    void keep(block_ptr finished);
     void collect_completed(stream_id stream);
-    void shrink(gsl::span<const stream_point> after, stream_id stream);
+    bool wait_if_far_ahead(stream_id stream);
+    void shrink(stream_id stream);
 
     const space where_;
     const int device_;

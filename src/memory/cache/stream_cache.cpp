@@ -11,29 +11,20 @@ block_ptr stream_cache::allocate(std::size_t room, std::size_t bytes, bool exact
         !exact &&
         room <= std::min(all_.limit() / threshold::largest_cached_share, size_class::largest);
     const size_class wanted(cacheable ? room : 1);
-    const auto take = [&] {
-        const std::scoped_lock held(lock_);
-        block_ptr found = cached_.take(wanted);
-        if (found) in_use_ += bytes;
-        return found;
-    };
-    block_ptr memory = cacheable ? take() : nullptr;
-    if (!memory && cacheable && pending_.bytes() != 0) {
-        const std::scoped_lock outer(mutex_);
-        pending_.collect_completed([&](block_ptr done) {
-            const std::scoped_lock held(lock_);
-            cached_.insert(std::move(done));
-        });
-        memory = take();
-    }
+    std::unique_lock held(lock_);
+    block_ptr memory = cacheable ? cached_.take(wanted) : nullptr;
     if (!memory) {
-        memory = upstream_allocate_async(*stream_, cacheable ? wanted.bytes : room);
+        held.unlock();
+        if (cacheable) memory = all_.shared.take(wanted, stream_->id());
+        if (!memory) memory = upstream_allocate_async(*stream_, cacheable ? wanted.bytes : room);
         if (!memory) return nullptr;
         memory->home = shared_from_this(); // a cached block keeps it; `close` breaks the cycle
         memory->cacheable = cacheable;
-        const std::scoped_lock held(lock_);
-        in_use_ += bytes;
+        memory->stream_ordered = true;
+        held.lock();
     }
+    in_use_ += bytes;
+    held.unlock();
     memory->uses.reset(stream_);
     return memory;
 }
@@ -41,63 +32,60 @@ block_ptr stream_cache::allocate(std::size_t room, std::size_t bytes, bool exact
 void stream_cache::deallocate(block_ptr memory) {
     bool busy = true;
     const bool frozen = ignore_errors([&] { busy = memory->uses.freeze(stream_.get()); });
-    const std::size_t size = memory->reserved;
-    const auto fits = [&] {
-        return memory->cacheable && cached_.bytes() + pending_.bytes() + size <= credit_;
-    };
-    {
+    const bool may_stay = !busy && memory->cacheable;
+    const auto stays = [&](std::size_t no_longer_in_use) {
         const std::scoped_lock held(lock_);
-        in_use_ -= memory->bytes;
-        if (!busy && fits() && credit_ <= all_.limit()) return cached_.insert(std::move(memory));
-    }
-    if (!frozen) return;
-
+        in_use_ -= no_longer_in_use;
+        const bool fits =
+            may_stay && cached_.bytes() + memory->reserved <= std::min(credit_, all_.limit());
+        if (fits) cached_.insert(std::move(memory));
+        return fits;
+    };
+    if (stays(memory->bytes) || !frozen) return;
     const std::shared_ptr<stream_cache> self = shared_from_this(); // the block may hold the last
-    rebalance(memory->cacheable ? size : 0);
-    const std::scoped_lock outer(mutex_);
-    std::unique_lock held(lock_);
-    const bool stays = fits();
-    if (stays && !busy) return cached_.insert(std::move(memory));
-    held.unlock();
-    if (stays) return pending_.insert(std::move(memory));
-    free_async(std::move(memory));
+    if (may_stay) rebalance(memory->reserved);
+    if (!stays(0)) give_up(std::move(memory), busy);
 }
 
-void stream_cache::disown(const block& memory) noexcept {
+void stream_cache::disown(block& memory) noexcept {
+    memory.stream_ordered = false;
     const std::scoped_lock held(lock_);
     in_use_ -= memory.bytes;
 }
 
 void stream_cache::rebalance(std::size_t extra) {
-    const std::scoped_lock outer(mutex_);
-    std::vector<block_ptr> leaving = std::exchange(behind_capture_, {});
     std::unique_lock held(lock_);
-    const auto needed = [&] { return cached_.bytes() + pending_.bytes() + extra; };
     // Asking for an eighth more keeps a growing cache on the fast path.
-    all_.adjust(credit_, closed_ ? 0 : needed() + needed() / 8);
-    if (extra > credit_) extra = 0;
-    while (needed() > credit_) {
+    all_.adjust(credit_, closed_ ? 0 : (cached_.bytes() + extra) * 9 / 8);
+    for (; cached_.bytes() + (extra <= credit_ ? extra : 0) > credit_; held.lock()) {
         block_ptr memory = cached_.evict();
         held.unlock();
-        leaving.push_back(memory ? std::move(memory) : pending_.evict());
-        held.lock();
+        memory->step(block_state::cached, block_state::pending);
+        give_up(std::move(memory), false);
     }
-    held.unlock();
-    for (block_ptr& memory : leaving) free_async(std::move(memory));
 }
 
-void stream_cache::free_async(block_ptr memory) {
-    if (upstream_free_async(memory, *stream_)) return all_.note_frees(*stream_);
-    if (!closed_) return behind_capture_.push_back(std::move(memory));
-    // No later call will come.
-    ctx().deferred_frees->add(stream_->id(), [late = memory.release()] { upstream_free{}(late); });
+void stream_cache::give_up(block_ptr memory, bool busy) {
+    // In a capture the free would become part of the graph.
+    if (!busy && memory->from == origin::pool && !deferred_free_queues::in_task() &&
+        !stream_->capturing()) {
+        upstream_free_async(std::move(memory), *stream_);
+        return all_.note_frees(*stream_);
+    }
+    memory->uses.note(*stream_, stream_->now());
+    memory->uses.freeze();
+    memory->stream_ordered = false;
+    memory->home.reset();
+    all_.shared.deallocate(std::move(memory), stream_->id());
 }
 
 void stream_cache::close() {
-    std::unique_lock outer(mutex_);
+    std::unique_lock held(lock_);
     closed_ = true;
-    outer.unlock();
-    ignore_errors([&] { rebalance(); });
+    held.unlock();
+    // After a failure, each further try frees at least one more block.
+    while (!ignore_errors([&] { rebalance(); })) {
+    }
     stream_->close();
 }
 
@@ -142,7 +130,7 @@ void stream_caches::adjust(std::size_t& credit, std::size_t wanted) noexcept {
 }
 
 void stream_caches::note_frees(const stream_state& stream) {
-    event_ptr event = record_event(stream.handle());
+    event_ptr event = std::make_shared<native_event>(stream.handle());
     const std::scoped_lock held(mutex_);
     sweep(frees_, frees_kept_,
           [](const auto& old) { return old.second->done() && (old.second->synchronize(), true); });
@@ -158,14 +146,9 @@ void stream_caches::wait_for_frees() {
 
 void stream_caches::evict_all(std::vector<block_ptr>& out) {
     for (const auto& cache : members()) {
-        const std::scoped_lock outer(cache->mutex_);
-        std::ranges::move(std::exchange(cache->behind_capture_, {}), std::back_inserter(out));
-        detail::evict_all(cache->pending_, out);
-        std::unique_lock held(cache->lock_);
-        free_list taken = std::exchange(cache->cached_, {});
+        const std::scoped_lock held(cache->lock_);
+        cache->cached_.evict_all(out);
         adjust(cache->credit_, 0);
-        held.unlock();
-        detail::evict_all(taken, out);
     }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "memory/cache/lists.hpp"
+#include "memory/cache/shared_cache.hpp"
 
 #include <unordered_map>
 
@@ -12,6 +12,7 @@ class stream_caches;
 ///
 /// Those are reused in the stream's own order, so a hit needs no event and no driver call. Only a
 /// call on this stream gives them back to the driver's pool; `trim` alone takes them from outside.
+/// A block that another stream still uses goes to the shared cache instead.
 class stream_cache : public std::enable_shared_from_this<stream_cache> {
 public:
     stream_cache(std::shared_ptr<stream_state> stream, stream_caches& all)
@@ -25,7 +26,7 @@ public:
     /// Takes a pending block. Never waits.
     void deallocate(block_ptr memory);
     /// Stops counting a block that will not come back.
-    void disown(const block& memory) noexcept;
+    void disown(block& memory) noexcept;
 
     /// Asks for credit for `extra` bytes more, and frees what is past the credit that it gets.
     void rebalance(std::size_t extra = 0);
@@ -34,27 +35,23 @@ public:
 
 private:
     friend class stream_caches;
-    void free_async(block_ptr memory);
+    void give_up(block_ptr memory, bool busy);
 
     const std::shared_ptr<stream_state> stream_;
     stream_caches& all_;
 
-    spin_lock lock_; ///< For the next three. Taken after `mutex_`.
+    spin_lock lock_;
+    bool closed_ = false;
     std::size_t in_use_ = 0;
     std::size_t credit_ = 0; ///< Its part of the device's idle limit.
     free_list cached_;
-
-    std::mutex mutex_; ///< For the rest.
-    pending_list pending_;
-    std::vector<block_ptr> behind_capture_; ///< To be freed by the first call after it.
-    bool closed_ = false;
 };
 
 /// A device's stream caches, which share its idle limit.
 class stream_caches {
 public:
-    explicit stream_caches(std::size_t device_bytes)
-        : default_limit_(device_bytes / threshold::stream_caches_share) {}
+    explicit stream_caches(std::size_t device_bytes, shared_cache& overflow)
+        : shared(overflow), default_limit_(device_bytes / threshold::stream_caches_share) {}
 
     [[nodiscard]] std::shared_ptr<stream_cache> make(std::shared_ptr<stream_state> stream);
     [[nodiscard]] std::size_t limit() const;
@@ -69,6 +66,8 @@ public:
     void wait_for_frees();
     /// Takes every cache's blocks. Their streams may still be using them.
     void evict_all(std::vector<block_ptr>& out);
+
+    shared_cache& shared;
 
 private:
     std::vector<std::shared_ptr<stream_cache>> members();

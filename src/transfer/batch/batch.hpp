@@ -16,12 +16,14 @@ public:
     void run(stream_state* stream);
 
 private:
-    /// One owner's memory, as it was when an entry first borrowed it.
-    struct loan {
-        block_ref memory;
-        std::uint64_t generation;
-        std::size_t entry;
-        const std::byte* end = nullptr; ///< Of what is borrowed.
+    /// The sides that lie in one block, or in memory of one space and device that has no block.
+    struct group {
+        operand all;
+        std::uint64_t generation = 0; ///< Of the block, when `first_entry` borrowed it.
+        std::size_t first_entry = 0;
+        byte_range bounds = {};
+        std::vector<byte_range> ranges = {}; ///< Only where there is no block.
+        footprint touched = {};
     };
 
     struct prepared_plan {
@@ -29,27 +31,17 @@ private:
         scratch_ptr table; ///< The pieces, on the device. Never changed, so runs can share it.
     };
 
-    /// What the first run works out, until the next `add`.
-    struct summary {
-        /// One for each block, and for each space and device of the memory that has none.
-        std::deque<operand> operands;
-        std::deque<footprint> footprints;
-        std::vector<const operand*> list;
-        std::vector<footprint> plain;
-        std::size_t bytes = 0;
-        bool has_pinned_pair = false;
-        std::map<batch_plan::inputs, prepared_plan> plans;
-    };
-
-    void borrow(operand& side, bool moves_bytes);
-    void check_loans() const;
-    const summary& summarise();
+    void borrow(operand& side);
+    void prepare_operands();
     const prepared_plan& plan_for(const batch_plan::inputs& run);
 
     batch_entries entries_;
-    std::map<const block*, loan> loans_;
-    std::mutex mutex_;
-    std::unique_ptr<summary> summary_;
+    std::map<std::tuple<const block*, space, space, int>, group> groups_;
+
+    std::mutex mutex_; ///< For what the first runs work out, which lasts until the next `add`.
+    std::vector<const operand*> operands_;
+    std::vector<footprint> plain_;
+    std::map<batch_plan::inputs, prepared_plan> plans_;
 };
 
 } // namespace ferry::detail

@@ -1,7 +1,5 @@
 #include "transfer/batch/plan.hpp"
 
-#include "backend/walk.hpp"
-
 #include <gsl/narrow>
 
 namespace ferry::detail {
@@ -21,11 +19,10 @@ batch_plan::entry_route route_for(const batch_entry& e, const shape& rows, bool 
     };
     const std::size_t bytes = rows.bytes();
     const bool plain = e.dst.plain() || e.src.plain();
-    if ((plain || run.may_wait) && on_host(e.dst) && on_host(e.src))
-        return bytes <= max_host_entry_bytes ? host : alone;
     if (elsewhere(e.dst) || elsewhere(e.src) || (plain && bytes > max_plain_entry_bytes) ||
         (rows.rows() > max_entry_rows && rows.width < warp_row_bytes))
         return alone;
+    if (plain && on_host(e.dst) && on_host(e.src)) return host;
     const bool managed = e.dst.at.where == space::managed || e.src.at.where == space::managed;
     const bool over_bus = (on_host(e.dst) || on_host(e.src)) && !managed;
     if (run.may_list && over_bus && rows.flat() && bytes <= GiB) {
@@ -51,18 +48,8 @@ batch_plan::batch_plan(const batch_entries& entries, const inputs& run) {
             continue;
         }
         bytes_together += rows.bytes();
-        if (by == host) {
-            const tiling tiles(rows, min_part_bytes);
-            for (std::size_t i = 0; i < tiles.size(); ++i) {
-                const tiling::tile t = tiles[i];
-                within_host.push_back({entry.dst.at.address + t.dst_offset,
-                                       entry.src.at.address + t.src_offset, t.rows});
-            }
-            host_bytes += rows.bytes();
-            continue;
-        }
         reads_plain = reads_plain || entry.src.plain();
-        if (entry.src.plain() && !entry.src.pageable()) packs_reachable_memory = true;
+        if (by == host || (entry.src.plain() && !entry.src.pageable())) needs_idle_stream = true;
         for_each_offset(rows.axes(),
                         [&](std::size_t to, std::size_t from) { add_row(entry, to, from, by); });
     }
@@ -70,28 +57,29 @@ batch_plan::batch_plan(const batch_entries& entries, const inputs& run) {
 
 void batch_plan::add_row(const batch_entry& entry, std::size_t to, std::size_t from,
                          entry_route by) {
+    const auto bytes = gsl::narrow<std::uint32_t>(entry.width);
+    piece whole{bits_of(entry.dst.at.address + to),
+                bits_of(entry.src.at.address + from),
+                bytes,
+                false,
+                false,
+                by == list_unpacked};
+    if (by == host) return host_bytes += bytes, within_host.push_back(whole);
     if (rounds.empty() ||
         rounds.back().scratch_bytes + max_plain_entry_bytes + widest_word > batch_round_bytes)
         rounds.emplace_back().first_piece = pieces.size();
     round& current = rounds.back();
-    std::byte* const dst = entry.dst.at.address + to;
-    std::byte* const src = entry.src.at.address + from;
-    const std::size_t bytes = entry.width;
-    piece whole{bits_of(dst),
-                bits_of(src),
-                gsl::narrow<std::uint32_t>(bytes),
-                entry.dst.plain(),
-                entry.src.plain() && by != list_unpacked,
-                by == list_unpacked};
-    if (whole.dst_in_scratch || whole.src_in_scratch) {
-        // Aligned like the other side, so that the kernel can move whole words.
-        const std::uintptr_t other = whole.dst_in_scratch ? whole.src : whole.dst;
-        const std::size_t offset =
-            current.scratch_bytes + (other - current.scratch_bytes) % widest_word;
-        current.scratch_bytes = offset + bytes;
-        (whole.dst_in_scratch ? whole.dst : whole.src) = offset;
-        (whole.dst_in_scratch ? current.unpacks : current.packs)
-            .push_back({whole.dst_in_scratch ? dst : src, offset, bytes});
+    // Aligned like the other side, so that the kernel can move whole words.
+    const auto room_like = [&](std::uintptr_t other) {
+        current.scratch_bytes += (other - current.scratch_bytes) % widest_word + bytes;
+        return current.scratch_bytes - bytes;
+    };
+    if (entry.dst.plain()) {
+        current.unpacks.push_back({whole.dst, room_like(whole.src), bytes, false, true});
+        whole = {current.unpacks.back().src, whole.src, bytes, true, false};
+    } else if (entry.src.plain() && by != list_unpacked) {
+        current.packs.push_back({room_like(whole.dst), whole.src, bytes, true, false});
+        whole = {whole.dst, current.packs.back().dst, bytes, false, true};
     }
     if (by != kernel) return current.listed.push_back(whole);
     for (std::size_t done = 0; done < bytes; done += max_piece_bytes) {
@@ -111,13 +99,12 @@ void check_entries_apart(const batch_entries& entries) {
     };
     std::vector<side> all;
     all.reserve(entries.size());
-    byte_range written{UINTPTR_MAX, 0}; // bounds them all
+    byte_range written; // bounds them all
     for (const bool writes : {true, false}) {
         for (std::uint32_t i = 0; const batch_entry& entry : entries) {
             const byte_range range =
                 entry.width == 0 ? byte_range{} : (writes ? entry.dst : entry.src).range();
-            if (writes && !range.empty())
-                written = {std::min(written.begin, range.begin), std::max(written.end, range.end)};
+            if (writes && !range.empty()) written = written.hull(range);
             if (range.intersects(written)) all.push_back({range, i, writes});
             ++i;
         }

@@ -29,7 +29,6 @@ struct batch_plan {
     struct inputs {
         int device = 0;
         bool may_list = false; ///< It can take a list of copies for the copy engines.
-        bool may_wait = false; ///< It is idle, so the host can copy within pinned memory.
         bool locked = false;   ///< Some pages of the pageable operands are locked by now.
 
         friend auto operator<=>(const inputs&, const inputs&) = default;
@@ -37,41 +36,27 @@ struct batch_plan {
 
     enum class entry_route : std::uint8_t { alone, host, list, list_unpacked, kernel };
 
-    /// A row that the host copies between plain memory and a round's scratch buffer.
-    struct packed_row {
-        std::byte* plain;
-        std::size_t offset;
-        std::size_t bytes;
-    };
-
-    /// Rows that the host copies during the call.
-    struct host_tile {
-        std::byte* dst;
-        const std::byte* src;
-        shape rows;
-    };
-
     /// Pieces that share one launch and one scratch buffer.
     struct round {
         std::size_t first_piece = 0;
         std::size_t pieces = 0;
         std::size_t scratch_bytes = 0;
-        std::vector<piece> listed; ///< For the copy engines.
-        std::vector<packed_row> packs;
-        std::vector<packed_row> unpacks;
+        std::vector<piece> listed;  ///< For the copy engines.
+        std::vector<piece> packs;   ///< For the host, into the buffer before the rest.
+        std::vector<piece> unpacks; ///< For the host, out of it afterwards.
     };
 
     batch_plan(const batch_entries& entries, const inputs& run);
 
     std::vector<piece> pieces; ///< For the kernel.
     std::vector<round> rounds;
-    std::vector<host_tile> within_host;
+    std::vector<piece> within_host;
     std::size_t host_bytes = 0;
     std::vector<const batch_entry*> alone;
     std::size_t bytes_together = 0;
-    bool reads_plain = false; ///< In a round.
-    /// Whether a plain source is memory that queued work could still be writing.
-    bool packs_reachable_memory = false;
+    bool reads_plain = false;
+    /// Whether the host touches memory that queued work could still be using.
+    bool needs_idle_stream = false;
 
 private:
     void add_row(const batch_entry& entry, std::size_t to, std::size_t from, entry_route by);

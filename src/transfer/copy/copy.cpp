@@ -2,7 +2,6 @@
 
 #include "memory/foreign.hpp"
 #include "runtime/copy_pool.hpp"
-#include "transfer/on_host.hpp"
 
 #include <gsl/util>
 
@@ -41,7 +40,7 @@ bool queue_within_pinned(const copy_task& task, bool capturing, stream_handle s)
                         gsl::narrow_cast<std::uint32_t>(std::min(GiB, task.rows.width - done)),
                         false, false});
     }
-    return supported(driver().copies->copy_list(list, nullptr, s));
+    return driver().copies->copy_list(list, nullptr, s);
 }
 
 /// Gives the route that it really took.
@@ -58,8 +57,7 @@ route take(route chosen, const copy_task& task, submission& work) {
             task.dst.at.where == space::pinned && task.src.at.where == space::pinned;
         if (within_pinned && task.rows.flat() && queue_within_pinned(task, work.capturing(), s))
             return route::driver;
-        check(
-            driver().copies->copy_strided(task.dst.at.address, task.src.at.address, task.rows, s));
+        driver().copies->copy_strided(task.dst.at.address, task.src.at.address, task.rows, s);
         return chosen;
     }
     case route::packed:
@@ -157,13 +155,13 @@ void submit_copy(const copy_task& task, submission& work, std::optional<route> f
 void queue_by_driver(copy_kind kind, typed_pointer dst, typed_pointer src, const shape& rows,
                      stream_handle s) {
     copy_ops& copies = *driver().copies;
-    if (rows.flat()) return check(copies.copy(kind, dst, src, rows.width, s));
+    if (rows.flat()) return copies.copy(kind, dst, src, rows.width, s);
 
     const auto inner = rows.axes().last(1);
     for_each_offset(rows.axes().first(rows.rank - 1), [&](std::size_t to, std::size_t from) {
-        if (supported(copies.copy_2d(dst + to, src + from, rows.width, inner.front(), s))) return;
+        if (copies.copy_2d(dst + to, src + from, rows.width, inner.front(), s)) return;
         const auto one_row = [&](std::size_t row_to, std::size_t row_from) {
-            check(copies.copy(kind, dst + row_to, src + row_from, rows.width, s));
+            copies.copy(kind, dst + row_to, src + row_from, rows.width, s);
         };
         for_each_offset(inner, one_row, to, from);
     });
@@ -173,7 +171,7 @@ void queue_direct(copy_kind kind, typed_pointer dst, typed_pointer src, const sh
                   stream_handle s) {
     if (choose_route({dst.where, src.where}, rows) != route::kernel)
         return queue_by_driver(kind, dst, src, rows, s);
-    check(driver().copies->copy_strided(dst.address, src.address, rows, s));
+    driver().copies->copy_strided(dst.address, src.address, rows, s);
 }
 
 } // namespace ferry::detail

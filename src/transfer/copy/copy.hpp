@@ -26,10 +26,7 @@ struct copy_task {
     }
 };
 
-/// Runs a copy on the stream, or with none to its end.
-void run_copy(copy_kind kind, const region& dst, const region& src, stream_state* stream);
-
-// Its steps, for batches and tests.
+// The steps of `run_copy`, for batches and tests.
 
 /// Throws unless the two regions are where they claim, equal in shape, and apart.
 [[nodiscard]] copy_task check_copy(copy_kind kind, const region& dst, const region& src);

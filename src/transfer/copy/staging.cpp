@@ -115,9 +115,8 @@ private:
         for (std::size_t i = 1; i < n; ++i)
             joined.box.rows.width += chunks_[queued_ + i].rows.width;
         transfer& next = transfers_[queued_ % slots_];
-        if (!next.event) next.event = std::make_unique<native_event>(stream_.device);
         joined.queue(stream_);
-        next.event->record(stream_);
+        next.event.emplace(stream_);
         next.end = queued_ += n;
         ++in_flight_;
     }
@@ -149,7 +148,7 @@ private:
     // The leader's own. Chunks are queued, cross the bus, and are copied on the host, each in
     // order.
     struct transfer {
-        std::unique_ptr<native_event> event;
+        std::optional<native_event> event;
         std::size_t end = 0;
     };
     /// By first slot.

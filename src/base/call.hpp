@@ -2,7 +2,6 @@
 
 // The call that a thread is in, and how its errors reach the user.
 
-#include "backend/backend.hpp"
 #include "base/text.hpp"
 
 #include <ferry/error.hpp>
@@ -41,7 +40,6 @@ private:
 std::string in_this_call(const std::string& message);
 
 [[noreturn, gnu::cold]] void raise(errc code, const std::string& message);
-[[noreturn, gnu::cold]] void raise(const status& failed);
 
 template <class... Parts>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(errc code, const Parts&... parts) {
@@ -50,49 +48,20 @@ template <class... Parts>
 
 [[noreturn, gnu::cold]] void refuse_capture(std::string_view what, std::string_view remedy);
 
-inline void check(const status& result) {
-    if (!result.ok()) raise(result);
-}
-
 /// False if memory ran out; throws on any other failure.
-inline bool granted(const status& result) {
-    if (result.code != outcome::out_of_memory) check(result);
-    return result.ok();
-}
-
-/// False if the back end lacks the operation; throws on any other failure.
-inline bool supported(const status& result) {
-    if (result.code != outcome::unsupported) check(result);
-    return result.ok();
+template <class Action> bool fits_in_memory(const Action& action) try {
+    action();
+    return true;
+} catch (const std::bad_alloc&) {
+    return false;
 }
 
 /// For an action whose failure the caller has an answer to. True if it did not throw.
-template <class Action> bool succeeds(const Action& action) noexcept {
-    try {
-        action();
-        return true;
-    } catch (...) {
-        return false;
-    }
-}
-
-/// Tells the observers of the exception that is being handled.
-[[gnu::cold]] void count_ignored_error() noexcept;
-
-/// For destructors, which have nobody to throw to. True if the action did not throw.
-template <class Action> bool ignore_errors(const Action& action) noexcept {
-    try {
-        action();
-        return true;
-    } catch (...) {
-        count_ignored_error();
-        return false;
-    }
-}
-
-/// For giving something back to the driver, whose refusal may pass.
-template <class Action> void retry_once(const Action& action) noexcept {
-    if (!succeeds(action)) ignore_errors(action);
+template <class Action> bool succeeds(const Action& action) noexcept try {
+    action();
+    return true;
+} catch (...) {
+    return false;
 }
 
 } // namespace ferry::detail

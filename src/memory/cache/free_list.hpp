@@ -1,11 +1,8 @@
 #pragma once
 
-// Blocks without an owner. Whoever has a list does the locking.
-
 #include "memory/block.hpp"
 
 #include <bit>
-#include <deque>
 
 namespace ferry::detail {
 
@@ -27,7 +24,7 @@ struct size_class {
     std::size_t number = 0;
 };
 
-/// Cached blocks by size class. It never calls the driver.
+/// Cached blocks by size class. It never calls the driver, and its user does the locking.
 class free_list {
 public:
     [[nodiscard]] std::size_t bytes() const noexcept { return bytes_; }
@@ -52,6 +49,12 @@ public:
             bins_, {}, [](const bin& b) { return std::pair(b.top == nullptr, b.asked); }));
     }
 
+    void evict_all(std::vector<block_ptr>& out) {
+        for (bin& each : bins_) {
+            while (each.top != nullptr) out.emplace_back().reset(pop(each).release());
+        }
+    }
+
 private:
     struct bin {
         block* top = nullptr;
@@ -68,50 +71,5 @@ private:
     std::uint64_t clock_ = 0;
     std::array<bin, size_class(size_class::largest).number + 1> bins_;
 };
-
-/// Pending blocks, whose uses are frozen. It queries their events, and touches no stream.
-class pending_list {
-public:
-    [[nodiscard]] std::size_t bytes() const noexcept { return bytes_; }
-    [[nodiscard]] const block& oldest() const noexcept { return *blocks_.front(); }
-
-    void insert(block_ptr memory) {
-        Expects(memory->is(block_state::pending));
-        bytes_ += blocks_.emplace_back(std::move(memory))->reserved;
-    }
-
-    /// Gives `use` the blocks that have finished, looking at a bounded number that have not.
-    template <class Use> void collect_completed(const Use& use) {
-        // Blocks mostly finish in order. The roaming probe finds those behind a stalled stream's.
-        for (const bool probes : {false, true}) {
-            const std::size_t i =
-                probes && blocks_.size() > 1 ? 1 + probes_++ % (blocks_.size() - 1) : 0;
-            while (i < blocks_.size() && probes == (i != 0) && blocks_[i]->uses.finished())
-                use(remove(i));
-        }
-    }
-
-    /// The newest block; or null.
-    [[nodiscard]] block_ptr evict() {
-        return blocks_.empty() ? nullptr : remove(blocks_.size() - 1);
-    }
-
-private:
-    block_ptr remove(std::size_t i) {
-        block_ptr memory = std::move(blocks_[i]);
-        blocks_.erase(blocks_.begin() + static_cast<std::ptrdiff_t>(i));
-        bytes_ -= memory->reserved;
-        return memory;
-    }
-
-    std::deque<block_ptr> blocks_;
-    std::atomic<std::size_t> bytes_ = 0;
-    std::size_t probes_ = 0;
-};
-
-/// Moves all of a list's blocks to `out`.
-template <class List> void evict_all(List& list, std::vector<block_ptr>& out) {
-    while (block_ptr memory = list.evict()) out.push_back(std::move(memory));
-}
 
 } // namespace ferry::detail

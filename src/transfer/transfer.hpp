@@ -1,0 +1,23 @@
+#pragma once
+
+// The operations on memory. Each runs on the stream, or with none to its end.
+
+#include "transfer/operand.hpp"
+
+namespace ferry::detail {
+
+void run_copy(copy_kind kind, const region& dst, const region& src, stream_state* stream);
+void run_fill(const region& dst, const void* value, stream_state* stream);
+
+/// Fills all of a block that nobody else has seen yet, and waits for no work of the user's.
+/// With a stream, a block that the host cannot fill is ready after that stream's fill.
+void initialise(block& memory, std::span<const std::byte> value, stream_state* stream);
+
+/// What `on` does, for a kernel that the user is about to queue. No stream is the default stream.
+void declare_use(const region& used, stream_state* given);
+
+// On the host's threads. They return when done.
+void copy_on_host(std::byte* dst, const std::byte* src, const shape& rows);
+void fill_on_host(std::byte* dst, const shape& rows, std::span<const std::byte> pattern);
+
+} // namespace ferry::detail
