@@ -62,7 +62,7 @@ void batch::append(copy_kind kind, const detail::region& dst, const detail::regi
                    call_site site) {
     const detail::entry in("batch::add", site);
     if (state_ == nullptr) state_ = new detail::batch_state;
-    state_->add(check_copy(kind, dst, src), site);
+    state_->add(kind, dst, src, site);
 }
 
 } // namespace ferry::inline FERRY_ABI

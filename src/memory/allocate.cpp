@@ -9,7 +9,7 @@ namespace {
 
 // From cached to live.
 
-owned_block hand_out(block_ptr memory, std::size_t bytes, std::size_t alignment) {
+inline owned_block hand_out(block_ptr memory, std::size_t bytes, std::size_t alignment) {
     std::byte* const start = memory->base.address;
     const call* const now = call::current();
     memory->generation.store(memory->generation.load(std::memory_order_relaxed) + 1,
@@ -38,7 +38,7 @@ int device_for(const allocation_params& params, const stream_cache* home) {
 // From pending to cached or freed.
 
 /// Only a host function on its own stream can be using plain memory.
-bool is_out_of_reach(const block& memory) {
+inline bool is_out_of_reach(const block& memory) {
     return memory.where() == space::host &&
            (!memory.home || ctx().forked || !follows_host_function(memory.home->stream()));
 }
@@ -87,14 +87,10 @@ bool drop_holder(block& memory) noexcept {
     return true;
 }
 
-void retire(block_ptr memory) {
-    if (memory->from == origin::none) return;
-    if (memory->exported) ignore_errors([&] { synchronize_device(memory->device()); });
+/// For any block but one that goes back to its own stream's cache.
+void leave_streams(block_ptr memory) {
     stream_cache* const home = memory->home.get();
-    if (memory->stream_ordered) {
-        if (!memory->used_by_graph()) return home->deallocate(std::move(memory));
-        home->disown(*memory);
-    }
+    if (memory->stream_ordered) home->disown(*memory);
     const bool external = memory->from == origin::external;
     const bool ordered = ignore_errors([&] {
         if (!external) return freeze_uses(*memory);
@@ -113,6 +109,16 @@ void retire(block_ptr memory) {
     memory->home.reset();
     block* const held = memory.release();
     if (drop_holder(*held)) recycle(block_ptr(held), queue, may_wait);
+}
+
+inline void retire(block_ptr memory) {
+    if (memory->exported) ignore_errors([&] { synchronize_device(memory->device()); });
+    if (memory->stream_ordered && !memory->used_by_graph()) {
+        stream_cache& home = *memory->home;
+        home.deallocate(std::move(memory));
+    } else if (memory->from != origin::none) {
+        leave_streams(std::move(memory));
+    }
 }
 
 void add_graph(block& memory, const stream_state& capturing) {

@@ -24,6 +24,8 @@ public:
     [[nodiscard]] block* find_own(const void* address) const noexcept;
     [[nodiscard]] std::vector<block_ref> external_within(const footprint& memory) const;
 
+    [[nodiscard]] bool has_external() const noexcept { return has_external_; }
+
     void set_label(block& memory, std::string_view label);
     /// Visits with the index locked, so `visit` must not block.
     void for_each(const std::function<void(block&)>& visit) const;

@@ -88,7 +88,8 @@ public:
     }
     /// Leaves out the declarations made in a capture, in which the block itself was made.
     void forget_capture(std::uint64_t capture);
-    // After `freeze`. Neither touches a stream.
+    // After `freeze`. None of these touches a stream.
+    [[nodiscard]] bool empty() const noexcept { return uses_.empty(); }
     [[nodiscard]] bool finished();
     void wait_passively() const { detail::wait_passively(outstanding(use_scope::for_life)); }
 

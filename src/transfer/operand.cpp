@@ -58,7 +58,8 @@ std::string operand_info::name(std::string_view role) const {
 
 bool operand::reachable() const {
     const auto locked = [](const block_ref& part) { return part->where() == space::pinned; };
-    return !pageable() || partly_locked ||
+    if (!pageable() || partly_locked) return true;
+    return ctx().index->has_external() &&
            std::ranges::any_of(ctx().index->external_within(touched()), locked);
 }
 

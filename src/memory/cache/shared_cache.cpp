@@ -49,7 +49,8 @@ bool shared_cache::wait_if_far_ahead(stream_id stream) {
 void shared_cache::deallocate(block_ptr memory, stream_id stream) {
     Expects(memory->is(block_state::pending) &&
             (memory->cacheable || memory->from == origin::pool));
-    auto uses = memory->uses.outstanding(use_scope::for_life);
+    std::vector<stream_point> uses;
+    if (!memory->uses.empty()) uses = memory->uses.outstanding(use_scope::for_life);
     const std::scoped_lock held(mutex_);
     if (uses.empty()) {
         keep(std::move(memory));

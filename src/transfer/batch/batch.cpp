@@ -1,6 +1,7 @@
 #include "transfer/batch/batch.hpp"
 
 #include "memory/foreign.hpp"
+#include "memory/index.hpp"
 #include "runtime/copy_pool.hpp"
 #include "streams/device_streams.hpp"
 
@@ -92,21 +93,35 @@ bool run_round(const batch_plan& plan, block* table, const batch_plan::round& pa
 
 } // namespace
 
-void batch_state::add(copy_task task, call_site site) {
+bool batch_state::group::block_holds(byte_range range) const noexcept {
+    const block& memory = *all.owner;
+    return memory.is(block_state::live) && memory.generation == generation &&
+           range.begin >= bits_of(memory.data) && range.end <= bits_of(memory.data) + memory.bytes;
+}
+
+/// Most entries lie in the same blocks as the one before, and a lookup is half the cost of `add`.
+region batch_state::with_owner(region side, const group* likely) {
+    if (side.owner == nullptr && likely != nullptr && likely->all.owner != nullptr &&
+        likely->all.owner->where() == side.where && !ctx().index->has_external() &&
+        likely->block_holds(range_at(side.data, std::max<std::size_t>(reach(rows_of(side)), 1))))
+        side.owner = likely->all.owner;
+    return side;
+}
+
+void batch_state::add(copy_kind kind, const region& dst, const region& src, call_site site) {
+    copy_task task =
+        check_copy(kind, with_owner(dst, last_groups_[0]), with_owner(src, last_groups_[1]));
     operands_.clear();
     plans_.clear();
     // A copy of memory to itself moves nothing, but is ordered like any other.
-    if (task.rows.width != 0 ||
-        (task.dst.at.address == task.src.at.address && task.dst.bytes != 0)) {
-        borrow(task.dst);
-        borrow(task.src);
-    }
+    if (task.rows.width != 0 || (task.dst.at.address == task.src.at.address && task.dst.bytes != 0))
+        last_groups_ = {&borrow(task.dst), &borrow(task.src)};
     entries_.push_back({task.dst, task.src, task.rows.width,
                         task.rows.flat() ? nullptr : std::make_unique<shape>(task.rows),
                         task.element_size, task.kind, site});
 }
 
-void batch_state::borrow(operand& side) {
+batch_state::group& batch_state::borrow(operand& side) {
     // A plain range may outlive the guard that pins it now, so each run looks for guards.
     if (side.plain() && side.owner != nullptr && side.owner->from == origin::external &&
         side.owner->where() == space::pinned)
@@ -123,15 +138,12 @@ void batch_state::borrow(operand& side) {
     if (side.owner != nullptr)
         range.end = std::min(range.end, bits_of(side.owner->data) + side.owner->bytes);
     mine.bounds = mine.bounds.hull(range);
+    return mine;
 }
 
 void batch_state::prepare_operands() {
     for (const auto& [key, each] : groups_) {
-        const block* const memory = each.all.owner;
-        if (memory == nullptr ||
-            (memory->is(block_state::live) && memory->generation == each.generation &&
-             each.bounds.end <= bits_of(memory->data) + memory->bytes))
-            continue;
+        if (each.all.owner == nullptr || each.block_holds(each.bounds)) continue;
         fail(errc::misuse, "entry ", each.first_entry, " (", entries_[each.first_entry].site,
              ") borrows a span that has since been destroyed, or moved by a resize. Build the "
              "batch again.");

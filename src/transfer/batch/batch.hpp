@@ -9,7 +9,7 @@ namespace ferry::detail {
 /// A batch's entries, the blocks that they borrow, and its plan for each kind of run so far.
 class batch_state {
 public:
-    void add(copy_task task, call_site site);
+    void add(copy_kind kind, const region& dst, const region& src, call_site site);
     [[nodiscard]] std::size_t size() const noexcept { return entries_.size(); }
 
     /// Several threads may run one batch at once.
@@ -24,6 +24,9 @@ private:
         byte_range bounds = {};
         std::vector<byte_range> ranges = {}; ///< Only where there is no block.
         footprint touched = {};
+
+        /// Whether its block still has the owner that it had then, and holds the range.
+        [[nodiscard]] bool block_holds(byte_range range) const noexcept;
     };
 
     struct prepared_plan {
@@ -31,12 +34,14 @@ private:
         scratch_ptr table; ///< The pieces, on the device. Never changed, so runs can share it.
     };
 
-    void borrow(operand& side);
+    static region with_owner(region side, const group* likely);
+    group& borrow(operand& side);
     void prepare_operands();
     const prepared_plan& plan_for(const batch_plan::inputs& run);
 
     batch_entries entries_;
     std::map<std::tuple<const block*, space, space, int>, group> groups_;
+    std::array<const group*, 2> last_groups_{}; ///< Of the last entry's two sides.
 
     std::mutex mutex_; ///< For what the first runs work out, which lasts until the next `add`.
     std::vector<const operand*> operands_;
