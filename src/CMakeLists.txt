@@ -79,7 +79,7 @@ if(FERRY_BACKEND STREQUAL "cuda")
   # nvcc registers kernels in a constructor. With a priority, just after the runtime's own of 150,
   # that runs before any global span of the user's needs them.
   set_source_files_properties(backend/cuda/kernels.cu PROPERTIES
-    COMPILE_OPTIONS "-D__constructor__=constructor(200)")
+    COMPILE_OPTIONS "$<$<CUDA_COMPILER_ID:NVIDIA>:-Xcompiler='-D__constructor__=constructor(200)'>")
   target_link_libraries(ferry_core PRIVATE CUDA::cudart_static)
   # A parent project that has not enabled CUDA itself would refuse this feature.
   if(PROJECT_IS_TOP_LEVEL OR ferry_parent_has_cuda)

@@ -20,8 +20,7 @@ struct access;
 class host_task {
 public:
     host_task() = default;
-    host_task(const host_task&) = delete;
-    host_task& operator=(const host_task&) = delete;
+    host_task(host_task&&) = delete;
     virtual ~host_task() = default;
     virtual void run() = 0;
 };

@@ -32,8 +32,7 @@ template <class T>
 class temporary<T> {
 public:
     temporary() = default;
-    temporary(const temporary&) = delete;
-    temporary& operator=(const temporary&) = delete;
+    temporary(temporary&&) = delete;
     ~temporary() { delete value_; }
 
     [[nodiscard]] T& get() noexcept { return *value_; }

@@ -6,7 +6,7 @@
 #include "streams/deferred_frees.hpp"
 #include "transfer/operand.hpp"
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
 class user_allocator final : public external_owner {
@@ -96,4 +96,4 @@ void release_growable(void* data) noexcept {
     clean_up([data] { ctx().growable->destroy(data); });
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -7,7 +7,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
 template <class... Parts>
@@ -54,4 +54,4 @@ void abort_unless_host_plays_device(call_site site) noexcept {
     abort_at(site, "the host indexed a device view. Pass it to a kernel, or use to_host().");
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

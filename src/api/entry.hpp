@@ -8,7 +8,7 @@
 
 #include <ferry/detail/erased_allocator.hpp>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 /// Reads the environment, and makes the observers that it asks for. Throws on a bad setting.
 void start_context();
@@ -28,8 +28,7 @@ public:
         notify(&observer::call_began);
         call_.is_transfer = of == transfer;
     }
-    entry(const entry&) = delete;
-    entry& operator=(const entry&) = delete;
+    entry(entry&&) = delete;
     ~entry() {
         if (observed()) ignore_errors([] { notify(&observer::call_ended); });
     }
@@ -80,4 +79,4 @@ private:
     stream_state* state_;
 };
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

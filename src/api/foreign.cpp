@@ -9,7 +9,7 @@
 #include <ferry/foreign.hpp>
 #include <gsl/util>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
 class page_lock final : public external_owner {
@@ -112,4 +112,4 @@ storage import_memory(const region& whole, void* context, void (*deleter)(void*)
     return {memory.release(), 0, 1};
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -6,7 +6,7 @@
 
 #include <numeric>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
 /// cudaMalloc's own alignment, so that every row starts as the first one does.
@@ -82,4 +82,4 @@ grid_plan plan_grid(const grid_request& request, std::size_t available_bytes) {
     return plan;
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -17,7 +17,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 constinit std::atomic<context*> the_context = nullptr;
 
@@ -123,4 +123,4 @@ void start_context() {
     }();
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -6,7 +6,7 @@
 #include "memory/index.hpp"
 #include "transfer/transfer.hpp"
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
 const char* maker_of(space where) noexcept {
@@ -21,14 +21,8 @@ owned_block allocate_elements(const allocation_spec& spec, std::size_t n, stream
 
 /// Elements [first, last) of a block.
 region elements(block& memory, std::size_t element_size, std::size_t first, std::size_t last) {
-    return {memory.data + first * element_size,
-            &memory,
-            memory.where(),
-            true,
-            1,
-            element_size,
-            {last - first},
-            {element_size}};
+    std::byte* const start = memory.data + first * element_size;
+    return {start, &memory, memory.where(), true, 1, element_size, {last - first}, {element_size}};
 }
 
 copy_kind kind_within(space where) noexcept {
@@ -37,16 +31,16 @@ copy_kind kind_within(space where) noexcept {
 }
 
 void copy_elements(block& dst, block& src, std::size_t element_size, std::size_t n,
-                   stream_state* stream) {
+                   stream_state* on) {
     if (n == 0) return;
     run_copy(kind_within(src.where()), elements(dst, element_size, 0, n),
-             elements(src, element_size, 0, n), stream);
+             elements(src, element_size, 0, n), on);
 }
 
 /// Counts the work queued so far as initialisation, which other streams then wait for.
-void mark_initialised(block& memory, stream_state* stream) {
-    if (stream == nullptr || memory.where() == space::host) return;
-    memory.uses.ready_after_last_work(*stream);
+void mark_initialised(block& memory, stream_state* on) {
+    if (on == nullptr || memory.where() == space::host) return;
+    memory.uses.ready_after_last_work(*on);
     notify(&observer::settled, memory);
 }
 
@@ -104,8 +98,7 @@ void storage::hold(block* memory, std::size_t n, std::size_t element_size) noexc
     busy_ = memory->uses.busy_flag();
 }
 
-storage::storage(const allocation_spec& spec, const count& n, const void* value,
-                 const ferry::stream& s) {
+storage::storage(const allocation_spec& spec, const count& n, const void* value, const stream& s) {
     const allocation_params& params = spec.params;
     const entry in(maker_of(params.where), n.site, entry::for_space(params.where));
     const std::size_t bytes = byte_size(n, params.element_size);
@@ -114,11 +107,11 @@ storage::storage(const allocation_spec& spec, const count& n, const void* value,
 
     owned_block memory = allocate_elements(spec, n.value, home);
     notify(&observer::allocated, *memory);
-    stream_state* const stream = home != nullptr ? &home->stream() : nullptr;
+    stream_state* const on = home != nullptr ? &home->stream() : nullptr;
     if (value != nullptr) {
-        initialise(*memory, {static_cast<const std::byte*>(value), params.element_size}, stream);
+        initialise(*memory, {static_cast<const std::byte*>(value), params.element_size}, on);
     } else {
-        notify(&observer::left_uninitialised, *memory, stream);
+        notify(&observer::left_uninitialised, *memory, on);
     }
     hold(memory.release(), n.value, params.element_size);
 }
@@ -133,45 +126,43 @@ void storage::wait(call_site site) const {
     notify(&observer::block_awaited, block_, nullptr);
 }
 
-void storage::reserve(const allocation_spec& spec, count n, const ferry::stream& s) {
+void storage::reserve(const allocation_spec& spec, count n, const stream& s) {
     const entry in("reserve", n.site);
     byte_size(n, spec.params.element_size);
     if (n.value > capacity_) apply(spec, {size_, n.value, size_}, s);
 }
 
-void storage::resize(const allocation_spec& spec, count n, const void* value,
-                     const ferry::stream& s) {
+void storage::resize(const allocation_spec& spec, count n, const void* value, const stream& s) {
     const entry in("resize", n.site);
     byte_size(n, spec.params.element_size);
     apply(spec, {n.value, n.value, std::min(size_, n.value), value}, s);
 }
 
-void storage::resize_discard(const allocation_spec& spec, count n, const ferry::stream& s) {
+void storage::resize_discard(const allocation_spec& spec, count n, const stream& s) {
     const entry in("resize_discard", n.site);
     byte_size(n, spec.params.element_size);
     apply(spec, {n.value, n.value, 0}, s);
 }
 
-void storage::shrink_to_fit(const allocation_spec& spec, const ferry::stream& s, call_site site) {
+void storage::shrink_to_fit(const allocation_spec& spec, const stream& s, call_site site) {
     const entry in("shrink_to_fit", site);
     if (size_ < capacity_) apply(spec, {size_, size_, size_, nullptr, true}, s);
 }
 
-void storage::apply(const allocation_spec& spec, const change& wanted, const ferry::stream& s) {
+void storage::apply(const allocation_spec& spec, const change& wanted, const stream& s) {
     const std::size_t element_size = spec.params.element_size;
-    stream_state* const stream = spec.params.where == space::host ? nullptr : state_of(s);
+    stream_state* const on = spec.params.where == space::host ? nullptr : state_of(s);
     const bool fits = wanted.room <= capacity_ && !wanted.exact;
     const bool fills = wanted.value != nullptr && wanted.size > wanted.kept;
     if (block_ == nullptr && fits) return;
-    if (!fits && stream != nullptr && stream->capturing()) {
+    if (!fits && on != nullptr && on->capturing()) {
         refuse_capture("giving a span other memory", "Call reserve() before the capture.");
     }
-    if (block_ != nullptr && (stream == nullptr || !stream->capturing()))
-        come_after_uses(*block_, stream);
+    if (block_ != nullptr && (on == nullptr || !on->capturing())) come_after_uses(*block_, on);
     if (spec.params.where == space::host && state_of(s) != nullptr &&
         follows_host_function(*state_of(s))) {
         // Only a host function can be using plain memory.
-        if (state_of(s)->capturing()) refuse_capture("plain host memory", "Pass no stream.");
+        if (state_of(s)->capturing()) refuse_capture("plain host memory", "Pass no on.");
         state_of(s)->synchronize();
     }
 
@@ -180,15 +171,14 @@ void storage::apply(const allocation_spec& spec, const change& wanted, const fer
         const std::size_t roomy = wanted.exact ? 0 : capacity_ + capacity_ / 2;
         moved = successor(block_, spec, wanted.room, roomy, home_of(s));
         // The block may come from another stream's cache, where its last owner is still at work.
-        stream != nullptr ? moved->uses.order_when_ready(*stream)
-                          : moved->uses.wait(use_scope::since_last_wait);
-        notify(&observer::left_uninitialised, *moved, stream);
-        if (block_ != nullptr) copy_elements(*moved, *block_, element_size, wanted.kept, stream);
+        on != nullptr ? moved->uses.order_when_ready(*on)
+                      : moved->uses.wait(use_scope::since_last_wait);
+        notify(&observer::left_uninitialised, *moved, on);
+        if (block_ != nullptr) copy_elements(*moved, *block_, element_size, wanted.kept, on);
     }
     block& target = moved ? *moved : *block_;
-    if (fills)
-        run_fill(elements(target, element_size, wanted.kept, wanted.size), wanted.value, stream);
-    if (fills || moved) mark_initialised(target, stream);
+    if (fills) run_fill(elements(target, element_size, wanted.kept, wanted.size), wanted.value, on);
+    if (fills || moved) mark_initialised(target, on);
 
     const owned_block old(moved ? block_ : nullptr);
     if (old) {
@@ -225,4 +215,4 @@ std::string_view storage::label() const noexcept {
     return block_ != nullptr ? block_->label : std::string_view();
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -2,7 +2,7 @@
 
 #include "base/call.hpp"
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 void raise(failure kind, std::string_view what, std::string_view reason) {
     switch (kind) {
@@ -32,4 +32,4 @@ constinit const std::string_view gpu_backend_name;
 backend open_gpu(thread_group& /*threads*/) { raise(failure::unsupported, "a GPU"); }
 #endif
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

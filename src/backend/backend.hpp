@@ -9,7 +9,7 @@
 #include <memory>
 #include <string_view>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 class thread_group;
 
@@ -217,4 +217,4 @@ backend open_cpu(int devices, std::size_t memory, thread_group& threads);
 extern const std::string_view gpu_backend_name;
 backend open_gpu(thread_group& threads);
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -6,7 +6,7 @@
 
 #include <bit>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 inline constexpr std::size_t widest_word = 16;
 
@@ -97,4 +97,4 @@ inline constexpr std::size_t max_piece_bytes = 2048;
 /// So many pieces fit in the 4 KiB of a kernel's arguments, and need no table on the device.
 inline constexpr std::size_t pieces_per_launch = 160;
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

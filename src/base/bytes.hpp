@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <span>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 inline constexpr std::size_t cache_line_bytes = 64;
 inline constexpr std::size_t KiB = 1024;
@@ -43,4 +43,4 @@ inline byte_range range_at(const void* start, std::size_t bytes) noexcept {
     return {bits_of(start), bits_of(start) + bytes};
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

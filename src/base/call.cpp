@@ -2,7 +2,7 @@
 
 #include "base/spin_lock.hpp"
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 constinit thread_local call* call::current_ = nullptr;
 constinit thread_local int spin_lock::held_ = 0;
@@ -18,4 +18,4 @@ void refuse_capture(std::string_view what, std::string_view remedy) {
     fail(errc::capture, what, " cannot be part of a graph capture, which is still valid. ", remedy);
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

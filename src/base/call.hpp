@@ -6,15 +6,14 @@
 
 #include <ferry/error.hpp>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 /// One call by the user, for as long as it runs. Errors raised at any depth name it.
 class call {
 public:
     call(const char* what, call_site where) noexcept
         : name(what), site(where), outer_(std::exchange(current_, this)) {}
-    call(const call&) = delete;
-    call& operator=(const call&) = delete;
+    call(call&&) = delete;
     ~call() { current_ = outer_; }
 
     /// This thread's innermost call; null in a destructor.
@@ -64,4 +63,4 @@ template <class Action> bool succeeds(const Action& action) noexcept try {
     return false;
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

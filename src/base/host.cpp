@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <fstream>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
 namespace fs = std::filesystem;
@@ -69,4 +69,4 @@ unsigned usable_cores() {
     return tighter(static_cast<unsigned>(CPU_COUNT(&mask)), limit);
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

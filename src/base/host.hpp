@@ -6,7 +6,7 @@
 
 #include <filesystem>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 std::size_t physical_memory() noexcept;
 std::size_t swap_space() noexcept;
@@ -22,4 +22,4 @@ unsigned usable_cores();
 unsigned cgroup_core_limit(const std::filesystem::path& membership,
                            const std::filesystem::path& root);
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

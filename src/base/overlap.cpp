@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <numeric>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
 struct term {
@@ -61,4 +61,4 @@ bool overlaps(const std::byte* a, const shape& a_rows, const std::byte* b,
     return can_sum(std::span(all).first(used), high - std::min(high, slack), high);
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

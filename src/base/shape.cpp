@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
 template <std::size_t N> using fixed = std::integral_constant<std::size_t, N>;
@@ -145,4 +145,4 @@ tiling::tile tiling::operator[](std::size_t number) const noexcept {
     return result;
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -6,7 +6,7 @@
 
 #include <array>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 /// The longest pattern that a back end fills with; it fits among a kernel's arguments.
 inline constexpr std::size_t max_pattern_bytes = 256;
@@ -113,4 +113,4 @@ void copy_rows(std::byte* dst, const std::byte* src, const shape& rows) noexcept
 /// Fills on the calling thread. Each row starts the pattern afresh.
 void fill_rows(std::byte* dst, const shape& rows, std::span<const std::byte> pattern) noexcept;
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -5,7 +5,7 @@
 #include <atomic>
 #include <thread>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 /// For the few locks that a pooled allocation takes: one atomic instruction, where std::mutex has
 /// two. Its holder never blocks or calls the driver, and `driver()` asserts that in a debug build.
@@ -32,4 +32,4 @@ private:
     std::atomic_flag taken_;
 };
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -3,7 +3,7 @@
 #include <array>
 #include <iomanip>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 std::ostream& operator<<(std::ostream& out, in_bytes size) {
     constexpr std::array units{" B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB"};
@@ -52,4 +52,4 @@ std::string name_span(std::string_view label, std::string_view role, space where
     return text(label.empty() ? std::string(role) : text(quoted{label}), " (", name_of(where), ')');
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -6,7 +6,7 @@
 #include <sstream>
 #include <string>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 /// Prints as "1.5 GiB".
 struct in_bytes {
@@ -38,4 +38,4 @@ std::string_view name_of(copy_kind kind) noexcept;
 /// `"positions" (device)`, or `<role> (device)` without a label.
 std::string name_span(std::string_view label, std::string_view role, space where);
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -7,7 +7,7 @@
 
 #include <csignal>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 void thread_group::spawn(const char* name, std::function<void()> work) try {
     // A new thread inherits the mask. A fault must still reach the program's handler.
@@ -44,4 +44,4 @@ void thread_group::detach() {
     for (member& m : members_) m.thread.detach();
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -8,7 +8,7 @@
 #include <mutex>
 #include <thread>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 /// All of ferry's threads, so that a plugin can see them end before its code is unloaded.
 class thread_group {
@@ -31,4 +31,4 @@ private:
     std::list<member> members_;
 };
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

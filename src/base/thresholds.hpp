@@ -9,7 +9,7 @@
 #include <array>
 #include <chrono>
 
-namespace ferry::detail::threshold {
+namespace ferry::inline FERRY_ABI::detail::threshold {
 
 // Copies of pageable memory.
 
@@ -156,4 +156,4 @@ inline constexpr std::size_t openmp_inline_bytes = 64 * MiB;
 /// A fill is a repeated copy of this much of the pattern.
 inline constexpr std::size_t openmp_fill_stamp_bytes = MiB;
 
-} // namespace ferry::detail::threshold
+} // namespace ferry::inline FERRY_ABI::detail::threshold

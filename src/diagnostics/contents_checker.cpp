@@ -7,7 +7,7 @@
 
 #include <cstdio>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
 constexpr std::byte poison{0xfb};
@@ -71,4 +71,4 @@ class contents_checker final : public observer {
 
 std::unique_ptr<observer> make_contents_checker() { return std::make_unique<contents_checker>(); }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

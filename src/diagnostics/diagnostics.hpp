@@ -2,7 +2,7 @@
 
 #include "runtime/observer.hpp"
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 // FERRY_CHECK is these three.
 std::unique_ptr<observer> make_race_checker();
@@ -15,4 +15,4 @@ std::unique_ptr<observer> make_profiler();
 /// One line for each live span, largest first; empty if there is none.
 std::string live_spans();
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

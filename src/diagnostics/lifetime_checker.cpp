@@ -6,7 +6,7 @@
 
 #include <iomanip>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
 class lifetime_checker final : public observer {
@@ -98,4 +98,4 @@ std::string live_spans() {
     return result;
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

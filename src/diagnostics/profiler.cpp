@@ -8,7 +8,7 @@
 #include <iomanip>
 #include <map>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
 using clock = std::chrono::steady_clock;
@@ -189,4 +189,4 @@ class profiler final : public observer {
 
 std::unique_ptr<observer> make_profiler() { return std::make_unique<profiler>(); }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -14,7 +14,7 @@
 #include <set>
 #include <unordered_map>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
 /// Uses are numbered over all streams, so a clock never has to outlive a stream's last use.
@@ -230,4 +230,4 @@ class race_checker final : public observer {
 
 std::unique_ptr<observer> make_race_checker() { return std::make_unique<race_checker>(); }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

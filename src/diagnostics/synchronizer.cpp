@@ -3,7 +3,7 @@
 #include "diagnostics/diagnostics.hpp"
 #include "transfer/submission.hpp"
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
 void rule_out_earlier_fault(stream_state& stream) {
@@ -30,4 +30,4 @@ class synchronizer final : public observer {
 
 std::unique_ptr<observer> make_synchronizer() { return std::make_unique<synchronizer>(); }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

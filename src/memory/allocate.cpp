@@ -4,7 +4,7 @@
 #include "memory/upstream.hpp"
 #include "streams/deferred_frees.hpp"
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
 // From cached to live.
@@ -45,11 +45,10 @@ inline bool is_out_of_reach(const block& memory) {
 
 /// For a block whose uses are frozen.
 void recycle(block_ptr memory, stream_id queue, bool may_wait) {
-    if (memory->cacheable)
-        return ctx()
-            .memory[memory->device()]
-            .shared(memory->where())
-            .deallocate(std::move(memory), queue);
+    if (memory->cacheable) {
+        shared_cache& cache = ctx().memory[memory->device()].shared(memory->where());
+        return cache.deallocate(std::move(memory), queue);
+    }
     block* last = memory.release();
     ignore_errors([&] { notify(&observer::freeing, last); });
     if (last == nullptr) return;
@@ -199,8 +198,8 @@ owned_block empty_block(space where, int device, stream_cache* home) {
 
 void share_with_graph(block& memory, const stream_state& capturing) {
     if (memory.from == origin::none || memory.from == origin::external) return;
-    succeeds(
-        [&] { add_graph(memory, capturing); }); // where the platform cannot, its own rule stands
+    // Where the platform cannot, its own rule stands.
+    succeeds([&] { add_graph(memory, capturing); });
 }
 
 void come_after_uses(block& memory, stream_state* stream) {
@@ -218,4 +217,4 @@ void throw_bad_count(const count& n, std::size_t element_size) {
          " do not fit in the address space. Was the count negative before it became unsigned?");
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -6,7 +6,7 @@
 
 #include <ferry/allocator.hpp>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 /// Ends an owner's hold on a block. Its memory is not reused under work in flight (rule 5).
 struct deallocate_block {
@@ -50,4 +50,4 @@ inline bool is_fresh(const block& memory) noexcept {
            (memory.from == origin::huge_pages || memory.from == origin::registered_pages);
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -4,7 +4,7 @@
 
 #include <string>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 struct block;
 class stream_cache;
@@ -106,4 +106,4 @@ struct upstream_free {
 /// The memory of a block that has no owner.
 using block_ptr = std::unique_ptr<block, upstream_free>;
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -6,7 +6,7 @@
 #include "streams/deferred_frees.hpp"
 #include "streams/device_streams.hpp"
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
 /// None in a forked child.
@@ -90,4 +90,4 @@ void throw_out_of_memory(space where, int device, std::size_t bytes) {
         ". ferry::report() lists the live spans.")));
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -7,7 +7,7 @@
 
 #include <ferry/system.hpp>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 /// One device's caches. A thread takes the locks of one of them at a time.
 class device_memory_state {
@@ -55,4 +55,4 @@ auto allocate_or_reclaim(space where, int device, std::size_t bytes, const Attem
     throw_out_of_memory(where, device, bytes);
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

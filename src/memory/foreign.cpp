@@ -1,6 +1,6 @@
 #include "memory/foreign.hpp"
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 void foreign_uses::enter(const footprint& memory, stream_state& stream, sequence_number at,
                          bool declared) {
@@ -71,4 +71,4 @@ bool host_range_locks::guard::conflicts_with(const guard& other) const {
            });
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

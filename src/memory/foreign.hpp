@@ -10,7 +10,7 @@
 #include <condition_variable>
 #include <map>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 /// What ferry has queued on such memory. A call with no stream comes after that too (rule 3).
 class foreign_uses {
@@ -49,8 +49,7 @@ public:
     public:
         /// The footprints must outlive it.
         guard(gsl::span<const footprint> memory, bool exclusive);
-        guard(const guard&) = delete;
-        guard& operator=(const guard&) = delete;
+        guard(guard&&) = delete;
         ~guard();
 
     private:
@@ -67,4 +66,4 @@ private:
         queue_; ///< Holding or waiting, in the order they came.
 };
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

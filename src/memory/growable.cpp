@@ -5,7 +5,7 @@
 
 #include <gsl/util>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
 virtual_memory_ops& pages() {
@@ -22,8 +22,7 @@ public:
         range_ = round_up(range, page_);
         start_.address = static_cast<std::byte*>(pages().reserve_addresses(device, range_));
     }
-    reservation(const reservation&) = delete;
-    reservation& operator=(const reservation&) = delete;
+    reservation(reservation&&) = delete;
     ~reservation() {
         ctx().counters->add_in_use(space::device, -in_use_);
         retry_once([&] {
@@ -124,4 +123,4 @@ void growable_ranges::destroy(void* start) {
     held.unlock();
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

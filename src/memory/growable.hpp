@@ -5,7 +5,7 @@
 #include <mutex>
 #include <unordered_map>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 /// Device memory that grows in place: addresses reserved once, and pages mapped as needed.
 class growable_ranges {
@@ -28,4 +28,4 @@ private:
     std::unordered_map<void*, std::unique_ptr<reservation>> by_start_;
 };
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

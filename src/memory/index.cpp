@@ -1,6 +1,6 @@
 #include "memory/index.hpp"
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
 byte_range range_of(const block& memory) noexcept {
@@ -106,4 +106,4 @@ void block_index::after_fork(bool in_child) noexcept {
     lock_.unlock();
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

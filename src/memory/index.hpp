@@ -6,7 +6,7 @@
 #include <functional>
 #include <map>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 /// Finds a block by address. It changes only when memory comes from upstream or goes back.
 ///
@@ -43,4 +43,4 @@ private:
     std::atomic<bool> has_external_ = false;
 };
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

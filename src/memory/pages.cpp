@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 std::byte* map_pages(std::size_t bytes) noexcept {
     void* const mapped = mmap(nullptr, bytes + huge_page_bytes, PROT_READ | PROT_WRITE,
@@ -42,4 +42,4 @@ void prepare_for_locking(std::byte* start, std::size_t bytes) {
     fault_in(start, bytes);
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -5,7 +5,7 @@
 
 #include "base/bytes.hpp"
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 inline constexpr std::size_t huge_page_bytes = 2 * MiB;
 
@@ -21,4 +21,4 @@ void fault_in(std::byte* start, std::size_t bytes);
 /// copy-on-write could otherwise move them from under the device.
 void prepare_for_locking(std::byte* start, std::size_t bytes);
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

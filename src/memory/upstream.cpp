@@ -10,7 +10,7 @@
 
 #include <cstdlib>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
 bool takes_huge_pages(space where, std::size_t bytes) {
@@ -174,4 +174,4 @@ block_ptr track_external(typed_pointer start, std::size_t bytes) {
     return memory;
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -9,7 +9,7 @@
 
 #include <functional>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 /// The bytes of each space. A stream's cache counts what is in use from it by itself.
 class memory_counters {
@@ -61,4 +61,4 @@ void upstream_free_async(block_ptr memory, stream_state& stream);
 /// Starts to track memory that is not ferry's own. It has no external owner yet.
 block_ptr track_external(typed_pointer start, std::size_t bytes);
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

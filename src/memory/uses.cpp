@@ -2,7 +2,7 @@
 
 #include "streams/deferred_frees.hpp"
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 sequence_number stream_use::until(use_scope which) const {
     const bool ongoing = open || (declared && which == use_scope::for_life);
@@ -52,16 +52,19 @@ void use_list::inherit_declarations(const use_list& other) {
 void use_list::ready_after(stream_state& stream, sequence_number at) {
     const std::scoped_lock held(mutex_);
     ready_ = {stream.shared_from_this(), at};
+    ready_on_ = stream.id();
     set_busy(true);
 }
 
 void use_list::ready_after_last_work(stream_state& stream) {
     if (!stream.capturing()) return ready_after(stream, stream.mark());
+    // If it was ready on another stream before, then every stream needs an order now.
+    ready_on_ = ready_.at == 0 || ready_on_ == stream.id() ? stream.id() : ~stream_id{0};
     capture_ = stream.capture_id();
     ready_in_capture_ = std::make_shared<native_event>(stream.handle());
 }
 
-void use_list::order_when_ready(stream_state& stream) {
+void use_list::order_other_stream(stream_state& stream) {
     std::unique_lock held(mutex_);
     if (ready_in_capture_ && stream.capturing() && stream.capture_id() == capture_) [[unlikely]]
         driver().streams->wait_event(stream.handle(), ready_in_capture_->handle());
@@ -134,4 +137,4 @@ bool use_list::finished() {
     return uses_.empty();
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -2,7 +2,7 @@
 
 #include "streams/stream_state.hpp"
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 /// Which declarations count, beside the work that ferry queued.
 enum class use_scope : std::uint8_t {
@@ -54,7 +54,10 @@ public:
     /// The same for the work just queued. In a capture it orders the capture's other streams.
     void ready_after_last_work(stream_state& stream);
     /// Orders the stream after that point.
-    void order_when_ready(stream_state& stream);
+    void order_when_ready(stream_state& stream) {
+        const stream_id on = ready_on_.load(std::memory_order_relaxed);
+        if (on != 0 && on != stream.id()) order_other_stream(stream);
+    }
 
     [[nodiscard]] std::vector<stream_point> outstanding(use_scope which) const;
     /// Blocks until the outstanding work is done. Declarations stay open.
@@ -74,6 +77,7 @@ public:
         uses_.clear();
         if (ready_.stream != stream) ready_.stream = stream;
         ready_.at = stream ? stream->now() : 0;
+        ready_on_.store(stream ? stream->id() : 0, std::memory_order_relaxed);
         ready_in_capture_ = nullptr;
         kept_by_sweep_ = 0;
         busy_ = stream != nullptr;
@@ -94,6 +98,7 @@ public:
     void wait_passively() const { detail::wait_passively(outstanding(use_scope::for_life)); }
 
 private:
+    void order_other_stream(stream_state& stream);
     bool freeze_each(const stream_state* ordered);
     stream_use& entry_for(stream_state& stream);
     void set_busy(bool value) noexcept {
@@ -102,6 +107,8 @@ private:
 
     std::vector<stream_use> uses_;
     stream_point ready_;
+    std::atomic<stream_id> ready_on_ =
+        0; ///< The one stream that needs no order, to spare the lock.
     event_ptr ready_in_capture_;
     std::size_t kept_by_sweep_ = 0;
     bool busy_ = false;
@@ -109,4 +116,4 @@ private:
     mutable std::mutex mutex_;
 };
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

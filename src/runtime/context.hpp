@@ -10,7 +10,7 @@
 #include <mutex>
 #include <vector>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 struct backend;
 class block_index;
@@ -34,8 +34,7 @@ inline constexpr int max_devices = 64;
 template <class T> class per_device {
 public:
     per_device() = default;
-    per_device(const per_device&) = delete;
-    per_device& operator=(const per_device&) = delete;
+    per_device(per_device&&) = delete;
     ~per_device() { clear(); }
 
     void clear() noexcept {
@@ -73,8 +72,7 @@ private:
 /// below it. A layer sees only the members whose headers it may include.
 struct context {
     context();
-    context(const context&) = delete;
-    context& operator=(const context&) = delete;
+    context(context&&) = delete;
     ~context();
 
     std::unique_ptr<host_range_locks> host_ranges;
@@ -116,4 +114,4 @@ inline context& ctx() {
     return made != nullptr ? *made : create_context();
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -8,7 +8,7 @@
 
 #include <gsl/util>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 struct copy_pool::task {
     const std::function<void()>& help;
@@ -91,4 +91,4 @@ void copy_pool::serve() {
     }
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

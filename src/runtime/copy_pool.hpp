@@ -5,7 +5,7 @@
 #include <chrono>
 #include <functional>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 /// The thread pool that helps with copies on the host. Its threads start on first need.
 class copy_pool {
@@ -54,4 +54,4 @@ template <class Body> void parallel_for(std::size_t total, unsigned threads, con
     ctx().copy_threads->run(threads, std::cref(work), std::cref(work));
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

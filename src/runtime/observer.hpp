@@ -4,7 +4,7 @@
 #include "base/shape.hpp"
 #include "runtime/context.hpp"
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 struct block;
 struct copy_task;
@@ -29,8 +29,7 @@ struct work_summary {
 class observer {
 public:
     observer() = default;
-    observer(const observer&) = delete;
-    observer& operator=(const observer&) = delete;
+    observer(observer&&) = delete;
     virtual ~observer() = default;
 
     virtual void call_began() {}
@@ -105,9 +104,8 @@ template <class Action> void retry_once(const Action& action) noexcept {
 /// Marks a scope in which the host waits for the device.
 struct blocking_scope {
     blocking_scope() { notify(&observer::blocking, true); }
-    blocking_scope(const blocking_scope&) = delete;
-    blocking_scope& operator=(const blocking_scope&) = delete;
+    blocking_scope(blocking_scope&&) = delete;
     ~blocking_scope() { notify(&observer::blocking, false); }
 };
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -2,7 +2,7 @@
 
 #include "runtime/settings.hpp"
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
 void refuse_after_fork() {
@@ -73,4 +73,4 @@ int resolve_device(int device) {
     return device;
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -4,7 +4,7 @@
 #include "base/spin_lock.hpp"
 #include "runtime/observer.hpp"
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 /// Chooses the back end, and opens it on first use.
 class platform {
@@ -41,4 +41,4 @@ inline backend& driver() {
 /// Checks a device's number, and turns `current_device` into one.
 int resolve_device(int device);
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -10,7 +10,7 @@
 #include <charconv>
 #include <cstdlib>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
 /// In lower case, without the spaces and quotes around it.
@@ -114,4 +114,4 @@ void settings::apply(const options& wanted) {
     if (wanted.memory_limit) memory_limit = *wanted.memory_limit;
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -4,7 +4,7 @@
 
 #include <atomic>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 /// The FERRY_* environment variables, and what `configure` has made of them.
 class settings {
@@ -33,4 +33,4 @@ public:
 /// The canonical name of a back end that this build has. `origin` is for the error.
 std::string_view parse_backend(std::string_view origin, std::string_view value);
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

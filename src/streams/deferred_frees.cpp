@@ -2,7 +2,7 @@
 
 #include "base/thread_group.hpp"
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 constinit thread_local bool deferred_free_queues::in_task_ = false;
 
@@ -66,4 +66,4 @@ void deferred_free_queues::serve(lock& held, stream_id stream, std::chrono::mill
     queues_.erase(stream);
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -6,7 +6,7 @@
 #include <deque>
 #include <functional>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 /// Frees that a destructor must not do itself, because they block or it runs in a host function.
 /// Each stream's run in their order on a thread of their own, so none waits behind another
@@ -55,4 +55,4 @@ template <class Task> void clean_up(const Task& task, bool needs_user = false) n
     });
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -2,7 +2,7 @@
 
 #include "streams/host_functions.hpp"
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
 using origin = stream_state::origin;
@@ -94,4 +94,4 @@ void require_native_streams(std::string_view remedy) {
     fail(errc::backend, "the ", driver().name, " back end has no native streams. ", remedy);
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -4,7 +4,7 @@
 
 #include "streams/stream_state.hpp"
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 /// What each device has once.
 class device_streams {
@@ -41,4 +41,4 @@ std::shared_ptr<stream_state> raw_stream(void* native);
 /// Throws on a back end whose handles mean nothing to users.
 void require_native_streams(std::string_view remedy);
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

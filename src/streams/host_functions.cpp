@@ -1,6 +1,6 @@
 #include "streams/host_functions.hpp"
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
 /// In place of a handle: all the streams that the default stream waits for.
@@ -85,4 +85,4 @@ void host_function_order::forget_finished() noexcept {
     empty_ = after_.empty();
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -9,7 +9,7 @@
 
 #include <map>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 /// One stream's host functions, which finish in the order in which they were queued.
 class host_function_queue : public std::enable_shared_from_this<host_function_queue> {
@@ -63,8 +63,7 @@ class host_function_scope {
 public:
     explicit host_function_scope(stream_id of) noexcept
         : stream(of), outer_(std::exchange(current_, this)) {}
-    host_function_scope(const host_function_scope&) = delete;
-    host_function_scope& operator=(const host_function_scope&) = delete;
+    host_function_scope(host_function_scope&&) = delete;
     ~host_function_scope() { current_ = outer_; }
 
     /// Null outside one.
@@ -79,4 +78,4 @@ private:
 
 inline bool in_host_function() noexcept { return host_function_scope::current() != nullptr; }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -2,7 +2,7 @@
 
 #include "streams/host_functions.hpp"
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 void come_after(gsl::span<const stream_point> points, stream_state* stream) {
     for (const stream_point& p : points)
@@ -133,4 +133,4 @@ void stream_state::close() noexcept {
     if (issued_ < last_) ++issued_;
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -8,15 +8,14 @@
 #include <optional>
 #include <thread>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 /// One of the back end's events, from its device's idle ones.
 class native_event {
 public:
     /// Records it on the stream.
     explicit native_event(stream_handle s, bool timed = false);
-    native_event(const native_event&) = delete;
-    native_event& operator=(const native_event&) = delete;
+    native_event(native_event&&) = delete;
     ~native_event();
 
     [[nodiscard]] event_handle handle() const noexcept { return handle_; }
@@ -60,8 +59,7 @@ public:
     };
 
     stream_state(const stream_info& info, origin from);
-    stream_state(const stream_state&) = delete;
-    stream_state& operator=(const stream_state&) = delete;
+    stream_state(stream_state&&) = delete;
     ~stream_state();
 
     [[nodiscard]] stream_id id() const noexcept { return id_; }
@@ -162,4 +160,4 @@ inline void wait_passively(gsl::span<const stream_point> points) {
 /// Waits for all work on the device, without disturbing a capture.
 void synchronize_device(int device);
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

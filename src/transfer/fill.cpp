@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
 /// A shorter pattern for the same bytes, if there is one that the driver's memset takes.
@@ -73,4 +73,4 @@ void initialise(block& memory, std::span<const std::byte> value, stream_state* s
     if (stream != nullptr) memory.uses.ready_after_last_work(*stream);
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

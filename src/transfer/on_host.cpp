@@ -11,7 +11,7 @@
 #include <emmintrin.h>
 #endif
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
 using threshold::cached_part_bytes;
@@ -64,4 +64,4 @@ void fill_on_host(std::byte* dst, const shape& rows, std::span<const std::byte> 
                   [&](const tiling::tile& t) { fill_rows(dst + t.dst_offset, t.rows, pattern); });
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

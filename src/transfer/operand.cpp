@@ -3,7 +3,7 @@
 #include "base/host.hpp"
 #include "memory/index.hpp"
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
 /// Whether a plain range that no driver has been asked about may really be a GPU's.
@@ -84,9 +84,13 @@ operand resolve(const region& r, const shape& rows, std::string_view role) {
     block* const found = result.looked_up.get();
     if (bytes == 0) {
         // Where one block ends and the next begins, an empty view could belong to either.
+        const auto ends_here = [&](const block_ref& before) {
+            return before && before->is(block_state::live) &&
+                   std::atomic_ref(before->data).load() + std::atomic_ref(before->bytes) == start;
+        };
         const bool certain = found != nullptr && found->is(block_state::live) &&
                              (start != found->base.address ||
-                              !ctx().index->find({bits_of(start) - 1, bits_of(start)}));
+                              !ends_here(ctx().index->find({bits_of(start) - 1, bits_of(start)})));
         if (result.owner == nullptr && certain) result.owner = found;
         if (result.owner != nullptr) result.at.device = result.owner->device();
         return result;
@@ -121,4 +125,4 @@ void require_distinct(const shape& written) {
         fail(errc::overlap, "the strides of the destination make its elements overlap.");
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

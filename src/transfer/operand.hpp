@@ -5,7 +5,7 @@
 
 #include <ferry/detail/region.hpp>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 /// What is really at a region's address.
 struct operand_info {
@@ -52,4 +52,4 @@ inline region bytes_region(const void* data, space where, std::size_t bytes) noe
 /// Throws if any byte is among a destination's rows twice.
 void require_distinct(const shape& written);
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -5,7 +5,7 @@
 #include "streams/device_streams.hpp"
 #include "streams/host_functions.hpp"
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
 /// The device whose kernels can reach the operands: `preferred`, if that will do.
@@ -151,4 +151,4 @@ void declare_use(const region& used, stream_state* given) {
     target.owner->uses.declare(stream, !capturing); // a captured launch runs only with its graph
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -3,7 +3,7 @@
 #include "memory/allocate.hpp"
 #include "transfer/transfer.hpp"
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 using operand_list = gsl::span<const operand* const>;
 
@@ -14,8 +14,7 @@ public:
     /// Orders the operation. With no stream `given` it runs on the default stream, after its
     /// operands' uses, and is done by `finish`. The operands must outlive this object.
     submission(stream_state* given, operand_list operands);
-    submission(const submission&) = delete;
-    submission& operator=(const submission&) = delete;
+    submission(submission&&) = delete;
     /// If an exception got in before `finish`, waits for whatever was queued.
     ~submission() {
         if (!finished_) abandon();
@@ -85,4 +84,4 @@ private:
     bool finished_ = false;
 };
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

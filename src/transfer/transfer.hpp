@@ -4,7 +4,7 @@
 
 #include "transfer/operand.hpp"
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 void run_copy(copy_kind kind, const region& dst, const region& src, stream_state* stream);
 void run_fill(const region& dst, const void* value, stream_state* stream);
@@ -20,4 +20,4 @@ void declare_use(const region& used, stream_state* given);
 void copy_on_host(std::byte* dst, const std::byte* src, const shape& rows);
 void fill_on_host(std::byte* dst, const shape& rows, std::span<const std::byte> pattern);
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -1,6 +1,8 @@
 // A call touches only the streams that it names, or that its operands were made, queued or declared
 // on. FERRY_ISOLATION_SEED changes the random calls.
 
+#include <gsl/util>
+
 #include <latch>
 
 #include "support/prelude.hpp"
@@ -31,7 +33,12 @@ public:
     void call(unsigned kinds) {
         const std::size_t m = 1 + random_() % n;
         const auto rows = ferry::as_grid(plain_, {m}, {2});
-        switch (random_() % kinds) {
+        const auto kind = random_() % kinds;
+        const auto start = std::chrono::steady_clock::now();
+        const auto timed = gsl::finally([&] {
+            CHECK_MESSAGE(std::chrono::steady_clock::now() - start < 10s, "call ", kind, " waited");
+        });
+        switch (kind) {
         case 0: return ferry::device_span<int>(m * (1 + random_() % 200), 1, s).reset();
         case 1: return ferry::copy(d_.first(m), ferry::pinned_span<int>(m, 2, s), s);
         case 2: return ferry::copy(d_.first(m), ferry::managed_span<int>(m, s), s);

@@ -21,9 +21,7 @@
 #include <utility>
 
 // The inline namespace of all of ferry, so that two releases in one process never share a symbol.
-// Declared here, it is also what a plain `namespace ferry::detail` opens.
 #define FERRY_ABI v0_2
-namespace ferry::inline FERRY_ABI::detail {}
 
 // The module defines this as `export`. It exports nothing of `detail`.
 #ifndef FERRY_EXPORT

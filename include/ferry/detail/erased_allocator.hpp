@@ -8,8 +8,7 @@ namespace ferry::inline FERRY_ABI::detail {
 class erased_allocator {
 public:
     erased_allocator() = default;
-    erased_allocator(const erased_allocator&) = delete;
-    erased_allocator& operator=(const erased_allocator&) = delete;
+    erased_allocator(erased_allocator&&) = delete;
     virtual ~erased_allocator() = default;
 
     /// Whether it takes a stream. Only then is `s` below ever anything but null.

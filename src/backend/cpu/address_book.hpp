@@ -5,7 +5,7 @@
 #include <map>
 #include <mutex>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 /// Answers `locate` for a platform that cannot say what an address is.
 class address_book {
@@ -41,4 +41,4 @@ private:
     std::map<const std::byte*, typed_pointer> by_end_;
 };
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

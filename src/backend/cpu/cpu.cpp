@@ -10,7 +10,7 @@
 #include <cstring>
 #include <vector>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
 /// A count of bytes for each device.
@@ -194,4 +194,4 @@ backend open_cpu(int devices, std::size_t memory, thread_group& threads) {
             .virtual_memory = std::make_unique<cpu_virtual_memory>(all)};
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

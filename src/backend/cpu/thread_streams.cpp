@@ -7,7 +7,7 @@
 #include <deque>
 #include <set>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
 using clock = std::chrono::steady_clock;
@@ -234,4 +234,4 @@ std::unique_ptr<thread_streams> make_thread_streams(int devices, int (*current_d
     return std::make_unique<streams>(devices, current_device, threads);
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -4,7 +4,7 @@
 
 #include <functional>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 /// Streams made of host threads, with CUDA's ordering rules. Work really runs later.
 class thread_streams : public stream_ops {
@@ -23,4 +23,4 @@ public:
 std::unique_ptr<thread_streams> make_thread_streams(int devices, int (*current_device)(),
                                                     thread_group& threads);
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

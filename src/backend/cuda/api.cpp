@@ -2,7 +2,7 @@
 
 #include <cuda_runtime_api.h>
 
-namespace ferry::detail::gpu {
+namespace ferry::inline FERRY_ABI::detail::gpu {
 
 driver_api api;
 
@@ -112,4 +112,4 @@ void raise_failure(CUresult result, const char* call) {
     raise(classify(result), call, describe(result));
 }
 
-} // namespace ferry::detail::gpu
+} // namespace ferry::inline FERRY_ABI::detail::gpu

@@ -18,7 +18,7 @@
 /// Calls a driver function, and raises its failure under its name.
 #define FERRY_CU(name, ...) ::ferry::detail::gpu::check(api.name(__VA_ARGS__), #name)
 
-namespace ferry::detail::gpu {
+namespace ferry::inline FERRY_ABI::detail::gpu {
 
 // What differs between CUDA and HIP, in their api.cpp.
 
@@ -88,7 +88,7 @@ class on_device {
 public:
     explicit on_device(int device)
         : state(state_of(device)), pushed_(!state.is_alive(true) && enter(device)) {}
-    on_device(const on_device&) = delete;
+    on_device(on_device&&) = delete;
     ~on_device() {
         if (pushed_) (void)api.cuCtxPopCurrent(nullptr);
     }
@@ -104,7 +104,7 @@ private:
 class relaxed_capture {
 public:
     relaxed_capture() noexcept { (void)api.cuThreadExchangeStreamCaptureMode(&mode_); }
-    relaxed_capture(const relaxed_capture&) = delete;
+    relaxed_capture(relaxed_capture&&) = delete;
     ~relaxed_capture() { (void)api.cuThreadExchangeStreamCaptureMode(&mode_); }
 
 private:
@@ -128,4 +128,4 @@ void add_memory(backend& out);
 void add_streams(backend& out);
 void add_copies(backend& out);
 
-} // namespace ferry::detail::gpu
+} // namespace ferry::inline FERRY_ABI::detail::gpu

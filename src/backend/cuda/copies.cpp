@@ -5,7 +5,7 @@
 #include <numeric>
 #include <optional>
 
-namespace ferry::detail::gpu {
+namespace ferry::inline FERRY_ABI::detail::gpu {
 namespace {
 
 constexpr std::size_t max_blocks = std::size_t{1} << 22; // the kernels loop past it
@@ -217,4 +217,4 @@ class cuda_copies final : public copy_ops {
 
 void add_copies(backend& out) { out.copies = std::make_unique<cuda_copies>(); }
 
-} // namespace ferry::detail::gpu
+} // namespace ferry::inline FERRY_ABI::detail::gpu

@@ -3,7 +3,7 @@
 
 #include <gsl/util>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 namespace gpu {
 
 constinit std::span<device_state> devices;
@@ -137,4 +137,4 @@ backend open_gpu(thread_group& /*threads*/) {
     return out;
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

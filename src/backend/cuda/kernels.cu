@@ -4,7 +4,7 @@
 #include <hip/hip_runtime.h>
 #endif
 
-namespace ferry::detail::gpu {
+namespace ferry::inline FERRY_ABI::detail::gpu {
 namespace {
 
 using word16 = uint4;
@@ -223,4 +223,4 @@ const void* const* kernel_symbols() noexcept {
     return symbols;
 }
 
-} // namespace ferry::detail::gpu
+} // namespace ferry::inline FERRY_ABI::detail::gpu

@@ -4,7 +4,7 @@
 
 #include "backend/walk.hpp"
 
-namespace ferry::detail::gpu {
+namespace ferry::inline FERRY_ABI::detail::gpu {
 
 struct rows_arguments {
     std::byte* dst;
@@ -66,4 +66,4 @@ enum kernel : std::uint8_t {
 
 const void* const* kernel_symbols() noexcept;
 
-} // namespace ferry::detail::gpu
+} // namespace ferry::inline FERRY_ABI::detail::gpu

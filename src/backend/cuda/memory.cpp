@@ -2,7 +2,7 @@
 
 #include <gsl/util>
 
-namespace ferry::detail::gpu {
+namespace ferry::inline FERRY_ABI::detail::gpu {
 namespace {
 
 class cuda_memory final : public memory_ops {
@@ -180,4 +180,4 @@ void add_memory(backend& out) {
 #endif
 }
 
-} // namespace ferry::detail::gpu
+} // namespace ferry::inline FERRY_ABI::detail::gpu

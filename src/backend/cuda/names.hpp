@@ -89,7 +89,7 @@
     X(cuThreadExchangeStreamCaptureMode, 10010)                                                    \
     X(cuUserObjectCreate, 11030)
 
-namespace ferry::detail::gpu {
+namespace ferry::inline FERRY_ABI::detail::gpu {
 
 inline constexpr const char* platform_name = "cuda";
 
@@ -99,4 +99,4 @@ struct driver_api {
 #undef FERRY_DECLARE
 };
 
-} // namespace ferry::detail::gpu
+} // namespace ferry::inline FERRY_ABI::detail::gpu

@@ -1,6 +1,6 @@
 #include "backend/cuda/api.hpp"
 
-namespace ferry::detail::gpu {
+namespace ferry::inline FERRY_ABI::detail::gpu {
 namespace {
 
 bool is_done(CUresult result, const char* call) {
@@ -198,4 +198,4 @@ void add_streams(backend& out) {
     out.capture = std::make_unique<cuda_capture>();
 }
 
-} // namespace ferry::detail::gpu
+} // namespace ferry::inline FERRY_ABI::detail::gpu

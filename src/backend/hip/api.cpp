@@ -2,7 +2,7 @@
 
 #include "backend/cuda/api.hpp"
 
-namespace ferry::detail::gpu {
+namespace ferry::inline FERRY_ABI::detail::gpu {
 
 driver_api api;
 
@@ -173,4 +173,4 @@ void raise_failure(CUresult result, const char* call) {
     raise(classify(result), call, hipGetErrorString(result));
 }
 
-} // namespace ferry::detail::gpu
+} // namespace ferry::inline FERRY_ABI::detail::gpu

@@ -8,7 +8,7 @@
 #include <cstddef>
 
 // NOLINTBEGIN
-namespace ferry::detail::gpu {
+namespace ferry::inline FERRY_ABI::detail::gpu {
 
 inline constexpr const char* platform_name = "hip";
 
@@ -134,5 +134,5 @@ struct driver_api {
 
 #undef FERRY_SAME
 
-} // namespace ferry::detail::gpu
+} // namespace ferry::inline FERRY_ABI::detail::gpu
 // NOLINTEND

@@ -11,7 +11,7 @@
 
 #include <vector>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
 bool is_host(int device) { return device == omp_get_initial_device(); }
@@ -166,4 +166,4 @@ backend open_gpu(thread_group& threads) {
             .copies = std::move(copies)};
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

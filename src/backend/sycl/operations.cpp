@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 namespace on_sycl {
 namespace {
 
@@ -224,4 +224,4 @@ backend open_gpu(thread_group& /*threads*/) try {
     raise(failure::no_device, "choosing a SYCL device", e.what());
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

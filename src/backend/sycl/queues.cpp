@@ -1,6 +1,6 @@
 #include "backend/sycl/queues.hpp"
 
-namespace ferry::detail::on_sycl {
+namespace ferry::inline FERRY_ABI::detail::on_sycl {
 
 constinit std::atomic<bool> exiting = false;
 
@@ -90,4 +90,4 @@ void queues::check_faults() const {
     if (faulted_) raise(failure::device_fault, "queue::wait", "work on a queue failed");
 }
 
-} // namespace ferry::detail::on_sycl
+} // namespace ferry::inline FERRY_ABI::detail::on_sycl

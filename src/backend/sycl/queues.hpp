@@ -9,7 +9,7 @@
 #include <mutex>
 #include <optional>
 
-namespace ferry::detail::on_sycl {
+namespace ferry::inline FERRY_ABI::detail::on_sycl {
 
 /// Set at exit, before the runtime goes. Global spans are destroyed after that.
 extern constinit std::atomic<bool> exiting;
@@ -88,4 +88,4 @@ private:
     std::list<known_queue> known_;
 };
 
-} // namespace ferry::detail::on_sycl
+} // namespace ferry::inline FERRY_ABI::detail::on_sycl

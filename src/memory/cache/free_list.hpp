@@ -4,7 +4,7 @@
 
 #include <bit>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 /// There are four sizes to each power of two, so a block is under a quarter larger than asked.
 struct size_class {
@@ -72,4 +72,4 @@ private:
     std::array<bin, size_class(size_class::largest).number + 1> bins_;
 };
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

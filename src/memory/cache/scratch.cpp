@@ -2,7 +2,7 @@
 
 #include "memory/upstream.hpp"
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
 using threshold::scratch_classes;
@@ -58,4 +58,4 @@ void scratch_pool::evict_all(std::vector<block_ptr>& out) {
     }
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -4,7 +4,7 @@
 
 #include <deque>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 class scratch_pool;
 
@@ -41,4 +41,4 @@ private:
     std::array<bin, threshold::scratch_classes.size()> bins_;
 };
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

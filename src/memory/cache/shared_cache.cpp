@@ -4,7 +4,7 @@
 #include "runtime/settings.hpp"
 #include "streams/deferred_frees.hpp"
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 std::size_t shared_cache::limit() const { return ctx().settings->idle_limit_or(default_limit_); }
 
@@ -109,4 +109,4 @@ void shared_cache::evict_all(std::vector<block_ptr>& out) {
     pending_bytes_ = 0;
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

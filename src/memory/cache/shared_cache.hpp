@@ -5,7 +5,7 @@
 #include <deque>
 #include <map>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 /// Blocks of one space and device that any stream, or the host, may get next. A block is handed out
 /// only when its last use is complete. It learns that from events alone, and touches no stream.
@@ -52,4 +52,4 @@ private:
     stream_id last_probed_ = 0;
 };
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

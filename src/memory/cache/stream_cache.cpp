@@ -4,7 +4,7 @@
 #include "runtime/settings.hpp"
 #include "streams/deferred_frees.hpp"
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 block_ptr stream_cache::allocate(std::size_t room, std::size_t bytes, bool exact) {
     const bool cacheable =
@@ -152,4 +152,4 @@ void stream_caches::evict_all(std::vector<block_ptr>& out) {
     }
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

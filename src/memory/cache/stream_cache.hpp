@@ -4,7 +4,7 @@
 
 #include <unordered_map>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 class stream_caches;
 
@@ -82,4 +82,4 @@ private:
     std::size_t frees_kept_ = 0;
 };
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -7,7 +7,7 @@
 
 #include <cstring>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
 void copy_on_threads(std::span<const piece> rows, std::size_t bytes, std::byte* scratch) {
@@ -112,6 +112,7 @@ void batch_state::add(copy_kind kind, const region& dst, const region& src, call
     copy_task task =
         check_copy(kind, with_owner(dst, last_groups_[0]), with_owner(src, last_groups_[1]));
     operands_.clear();
+    plain_.clear();
     plans_.clear();
     // A copy of memory to itself moves nothing, but is ordered like any other.
     if (task.rows.width != 0 || (task.dst.at.address == task.src.at.address && task.dst.bytes != 0))
@@ -127,23 +128,24 @@ batch_state::group& batch_state::borrow(operand& side) {
         side.owner->where() == space::pinned)
         side = {{.at = {side.at.address}, .bytes = side.bytes}};
     group& mine = groups_[{side.owner, side.claimed, side.at.where, side.at.device}];
-    if (mine.bounds.empty()) {
+    if (mine.touched.bounds().empty()) {
         mine = {side, side.owner != nullptr ? side.owner->generation.load() : 0, entries_.size()};
         if (side.owner != nullptr && !side.looked_up) mine.all.looked_up = side.owner->self;
         mine.all.parts = &mine.touched;
     }
     mine.all.partly_locked = mine.all.partly_locked || side.partly_locked;
-    byte_range range = side.range();
-    if (side.owner == nullptr) mine.ranges.push_back(range);
-    if (side.owner != nullptr)
+    if (byte_range range = side.range(); side.owner != nullptr) {
         range.end = std::min(range.end, bits_of(side.owner->data) + side.owner->bytes);
-    mine.bounds = mine.bounds.hull(range);
+        mine.touched = mine.touched.bounds().hull(range); // all of a block is its owner's
+    } else {
+        mine.touched.add(range);
+    }
     return mine;
 }
 
 void batch_state::prepare_operands() {
     for (const auto& [key, each] : groups_) {
-        if (each.all.owner == nullptr || each.block_holds(each.bounds)) continue;
+        if (each.all.owner == nullptr || each.block_holds(each.touched.bounds())) continue;
         fail(errc::misuse, "entry ", each.first_entry, " (", entries_[each.first_entry].site,
              ") borrows a span that has since been destroyed, or moved by a resize. Build the "
              "batch again.");
@@ -154,7 +156,6 @@ void batch_state::prepare_operands() {
     operands_.clear();
     plain_.clear();
     for (auto& [key, each] : groups_) {
-        each.touched = {each.bounds, each.ranges};
         if (each.all.plain()) plain_.push_back(each.touched);
         operands_.push_back(&each.all);
     }
@@ -208,4 +209,4 @@ void batch_state::run(stream_state* stream) {
     tell_observers(&observer::copied);
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -4,7 +4,7 @@
 
 #include <map>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 /// A batch's entries, the blocks that they borrow, and its plan for each kind of run so far.
 class batch_state {
@@ -21,8 +21,6 @@ private:
         operand all;
         std::uint64_t generation = 0; ///< Of the block, when `first_entry` borrowed it.
         std::size_t first_entry = 0;
-        byte_range bounds = {};
-        std::vector<byte_range> ranges = {}; ///< Only where there is no block.
         footprint touched = {};
 
         /// Whether its block still has the owner that it had then, and holds the range.
@@ -49,4 +47,4 @@ private:
     std::map<batch_plan::inputs, prepared_plan> plans_;
 };
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

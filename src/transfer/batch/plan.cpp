@@ -2,7 +2,7 @@
 
 #include <gsl/narrow>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
 using namespace threshold;
@@ -140,4 +140,4 @@ void check_entries_apart(const batch_entries& entries) {
     }
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -5,7 +5,7 @@
 #include <deque>
 #include <vector>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 /// A copy in a third of the memory, which is most of the cost of building a batch.
 struct batch_entry {
@@ -65,4 +65,4 @@ private:
 /// Throws `overlap` if an entry writes what another touches.
 void check_entries_apart(const batch_entries& entries);
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -5,7 +5,7 @@
 
 #include <gsl/util>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
 constexpr std::string_view the_destination = "the destination";
@@ -174,4 +174,4 @@ void queue_direct(copy_kind kind, typed_pointer dst, typed_pointer src, const sh
     driver().copies->copy_strided(dst.address, src.address, rows, s);
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -7,7 +7,7 @@
 
 #include <optional>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 /// One copy, with its types erased and all its checks made.
 struct copy_task {
@@ -51,4 +51,4 @@ void queue_direct(copy_kind kind, typed_pointer dst, typed_pointer src, const sh
 /// The same with one chunk. An upload does not wait.
 [[nodiscard]] bool copy_packed(const copy_task& task, submission& work);
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -5,7 +5,7 @@
 
 #include <bit>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
 using namespace threshold;
@@ -104,4 +104,4 @@ staging_plan plan_staging(const shape& rows, unsigned threads, bool upload) noex
             threads > 1 && (bytes <= threads * share || (upload && threads >= spare_threads))};
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

@@ -6,7 +6,7 @@
 
 #include <string_view>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 
 enum class route : std::uint8_t {
     none,   ///< Nothing to move.
@@ -54,4 +54,4 @@ struct staging_plan {
 };
 [[nodiscard]] staging_plan plan_staging(const shape& rows, unsigned threads, bool upload) noexcept;
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail

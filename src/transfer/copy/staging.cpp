@@ -8,7 +8,7 @@
 
 #include <thread>
 
-namespace ferry::detail {
+namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
 /// Moves lines from this core's cache to the shared one, where the bus reaches them twice as fast.
@@ -201,4 +201,4 @@ bool copy_packed(const copy_task& task, submission& work) {
     return true;
 }
 
-} // namespace ferry::detail
+} // namespace ferry::inline FERRY_ABI::detail
