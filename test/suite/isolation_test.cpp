@@ -17,7 +17,8 @@ constexpr std::size_t n = 3000;
 /// device.
 class tenant {
 public:
-    static constexpr unsigned queueing_kinds = 12;
+    /// The kinds before the download never wait for the tenant's own streams, and nor does that.
+    static constexpr unsigned download = 11;
     static constexpr unsigned all_kinds = 22;
 
     /// `foreign` is its slice of memory that has no block, interleaved with the other tenants'.
@@ -29,7 +30,6 @@ public:
         faults::reserve(&side);
     }
 
-    /// The first `queueing_kinds` never wait for the tenant's own streams.
     void call(unsigned kinds) {
         const std::size_t m = 1 + random_() % n;
         const auto rows = ferry::as_grid(plain_, {m}, {2});
@@ -45,7 +45,7 @@ public:
         case 3: return ferry::copy(d_.first(m), ferry::device_span<int>(m, side), s);
         case 4: return ferry::copy(d_.first(m), std::span(plain_).first(m), s);
         case 5: return ferry::copy(d_.first(m), rows, s);
-        case 6: return ferry::copy(pinned_, d_, s);
+        case 6: return side.wait(s);
         case 7: return ferry::fill(foreign_[m % 2].subspan(m % 50), 3, s);
         case 8: return ferry::copy(scattered(), s);
         case 9: {
@@ -53,7 +53,7 @@ public:
             return void(declared.on(side));
         }
         case 10: return ferry::device_span<int>(m, side).resize(2 * m, s);
-        case 11: return side.wait(s);
+        case 11: return ferry::copy(pinned_, d_, s);
         case 12: return s.synchronize();
         case 13: return void(d_.read(m - 1, s));
         case 14: return ferry::copy(rows, d_.first(m));
@@ -63,7 +63,10 @@ public:
         case 18: return launch_add(d_.on(s), 1, s);
         case 19: return s.enqueue([dropped = ferry::pinned_span<int>(m, s)] {});
         case 20: return void(ferry::report().size() + in_use(ferry::space::device));
-        default: return ferry::copy(d_.first(m), ferry::pinned_span<int>(m, s), free_stream());
+        default: {
+            ferry::device_span<int> dropped(m, s);
+            return ferry::copy(dropped, ferry::pinned_span<int>(m, s), free_stream());
+        }
         }
     }
 
@@ -138,7 +141,9 @@ TEST_CASE("threads with nothing in common never touch or wait for each other's s
         auto dropped =
             std::tuple(ferry::pinned_span<int>(n, me.s), ferry::device_span<int>(n, me.s),
                        ferry::device_span<int>(100 * MiB, ferry::no_init, me.s));
-        for (int i = 0; i < 100; ++i) me.call(tenant::queueing_kinds);
+        // A GPU's streams share copy queues, where a download that cannot start holds up others.
+        const unsigned kinds = tenant::download + (ferry::backend_name() == "cuda" ? 0 : 1);
+        for (int i = 0; i < 100; ++i) me.call(kinds);
         me.s.enqueue([] {});
         faults::pretend_capture(&me.s, number == 1);
         if (number == 0) std::get<2>(dropped).reset();
