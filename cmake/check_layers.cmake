@@ -1,6 +1,6 @@
 # cmake -P check_layers.cmake
 # Fails if a layer includes one above it, or a file outside src/backend/ includes a vendor's header,
-# or a back end would see one of the interface's templates.
+# or a back end or base/ includes a public header with templates. base/text alone may, to print them.
 
 cmake_minimum_required(VERSION 3.25)
 set(layers base backend runtime streams memory transfer diagnostics api) # each may include those before it
@@ -22,7 +22,7 @@ foreach(file IN LISTS files)
       endif()
     elseif(line MATCHES "<(${vendors})" AND NOT own EQUAL 1)
       message(SEND_ERROR "${file} includes a vendor's header: ${line}")
-    elseif(line MATCHES "<ferry/" AND NOT line MATCHES "space.hpp" AND own LESS_EQUAL 1 AND own GREATER -1
+    elseif(line MATCHES "<ferry/" AND NOT line MATCHES "(space|error).hpp" AND own LESS_EQUAL 1 AND own GREATER -1
            AND NOT file MATCHES "base/text")
       message(SEND_ERROR "${file} shows the back ends a public template: ${line}")
     endif()

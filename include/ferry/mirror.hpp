@@ -60,6 +60,8 @@ public:
     void on(const stream&&) & = delete;                                // ferry: name the stream
     void on(const stream&&) const& = delete;                           // ferry: name the stream
     void read_on(const stream&&) const& = delete;                      // ferry: name the stream
+    void on(stream_ref, call_site = {}) const& = delete;      // ferry: use stream::borrow(raw)
+    void read_on(stream_ref, call_site = {}) const& = delete; // ferry: use stream::borrow(raw)
 
     // These wait as `copy` does.
 

@@ -46,12 +46,21 @@ public:
     owning_span(count n, no_init_t, const Alloc& allocator)
         : owning_span(n, no_init, detail::no_stream, allocator) {}
 
+    /// For a wrapper. A native handle is never kept, so with one the span has no stream.
+    template <std::same_as<stream_ref> Ref>
+    owning_span(count n, Ref s, const Alloc& allocator = Alloc())
+        : owning_span(n, detail::access::owned(s), allocator) {}
+    template <class Init = T, std::same_as<stream_ref> Ref>
+    owning_span(count n, const Init& init, Ref s, const Alloc& allocator = Alloc())
+        : owning_span(n, init, detail::access::owned(s), allocator) {}
+
     template <std::same_as<native_stream> Raw, class... Rest>
     owning_span(count, Raw, const Rest&...) = delete; // ferry: use stream::borrow(raw)
 
     owning_span(const owning_span&) = delete;            // ferry: use clone() or std::move
     owning_span& operator=(const owning_span&) = delete; // ferry: use clone() or std::move
     owning_span(owning_span&& other) noexcept
+        // NOLINTNEXTLINE(performance-move-constructor-init): the source may allocate again
         : allocator_(other.allocator_), storage_(std::move(other.storage_)),
           data_(std::exchange(other.data_, nullptr)) {}
     owning_span& operator=(owning_span&& other) noexcept {
@@ -163,6 +172,8 @@ public:
     void on(const stream&&) & = delete;                                // ferry: name the stream
     void on(const stream&&) const& = delete;                           // ferry: name the stream
     void read_on(const stream&&) const& = delete;                      // ferry: name the stream
+    void on(stream_ref, call_site = {}) const& = delete;      // ferry: use stream::borrow(raw)
+    void read_on(stream_ref, call_site = {}) const& = delete; // ferry: use stream::borrow(raw)
 
     /// Fetches one element. Blocks.
     [[nodiscard]] T read(count index, stream_ref s = {}) const {

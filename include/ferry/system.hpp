@@ -43,7 +43,7 @@ struct options {
 
     /// The most threads in one copy, the caller included: 1 to 16. FERRY_COPY_THREADS.
     std::optional<int> copy_threads = std::nullopt;
-    /// The most bytes that each device's caches keep idle, in each space. FERRY_IDLE_LIMIT.
+    /// The most bytes that each of a device's caches keeps idle. FERRY_IDLE_LIMIT.
     std::optional<std::size_t> idle_limit = std::nullopt;
     /// The most bytes of each device that spans may hold, cached or live. FERRY_MEMORY_LIMIT.
     std::optional<std::size_t> memory_limit = std::nullopt;

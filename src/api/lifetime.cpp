@@ -54,6 +54,8 @@ void stop_using_driver() {
     });
 }
 
+void register_exit_handler() { (void)std::atexit(stop_using_driver); }
+
 /// `exit` runs the atexit handlers before this, and `dlclose` after it.
 [[gnu::destructor]] void tell_unloading_from_exit() {
     unloading = made_here != nullptr && !made_here->exiting;
@@ -82,7 +84,7 @@ context::context()
       host_functions(std::make_unique<host_function_order>()),
       deferred_frees(std::make_unique<deferred_free_queues>()),
       copy_threads(std::make_unique<copy_pool>()),
-      platform(std::make_unique<detail::platform>([] { (void)std::atexit(stop_using_driver); })),
+      platform(std::make_unique<detail::platform>(register_exit_handler)),
       threads(std::make_unique<thread_group>()), settings(std::make_unique<detail::settings>()),
       counters(std::make_unique<memory_counters>()) {}
 
@@ -102,7 +104,7 @@ context& create_context() {
         the_context = made_here = new context;
         pthread_atfork([] { made_here->index->before_fork(); },
                        [] { made_here->index->after_fork(false); }, start_child);
-        (void)std::atexit(stop_using_driver);
+        register_exit_handler();
         return *made_here;
     }();
     return once;

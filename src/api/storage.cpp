@@ -162,7 +162,7 @@ void storage::apply(const allocation_spec& spec, const change& wanted, const str
     if (spec.params.where == space::host && state_of(s) != nullptr &&
         follows_host_function(*state_of(s))) {
         // Only a host function can be using plain memory.
-        if (state_of(s)->capturing()) refuse_capture("plain host memory", "Pass no on.");
+        if (state_of(s)->capturing()) refuse_capture("plain host memory", "Pass no stream.");
         state_of(s)->synchronize();
     }
 

@@ -55,7 +55,7 @@ struct walk {
 
     [[nodiscard]] FERRY_HOST_DEVICE offsets at(std::size_t number) const noexcept {
         offsets result;
-#if FERRY_IN_KERNEL
+#ifdef FERRY_IN_KERNEL
 #pragma unroll
 #endif
         for (int i = 0; i < max_axes; ++i) {

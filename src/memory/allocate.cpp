@@ -59,7 +59,7 @@ void recycle(block_ptr memory, stream_id queue, bool may_wait) {
                                       : owned->uses.wait_passively();
         owned->step(block_state::pending, block_state::cached);
     };
-    may_wait ? free() : ctx().deferred_frees->add(queue, free);
+    may_wait ? free() : ctx().deferred_frees->add_blocking(queue, free);
 }
 
 /// Makes all work on the home stream a use, and gives every use its event.
@@ -152,8 +152,7 @@ owned_block allocate_block(const allocation_params& params, std::size_t bytes, s
     const bool stream_ordered = pooled && where == space::device && !captured && driver().pool;
     const auto attempt = [&](bool exact) {
         if (stream_ordered) return home->allocate(room, bytes, exact);
-        if (pooled)
-            return ctx().memory[device].shared(where).allocate(room, home->stream().id(), exact);
+        if (pooled) return ctx().memory[device].shared(where).allocate(room, home->stream(), exact);
         return upstream_allocate(where, device, room);
     };
     owned_block memory =

@@ -10,7 +10,7 @@ sequence_number stream_use::until(use_scope which) const {
 }
 
 bool stream_use::is_for(stream_state& other) {
-    if (other.continues(*stream) && &other != stream.get()) *this = {other.shared_from_this()};
+    if (other.continues(*stream)) *this = {other.shared_from_this()};
     return &other == stream.get();
 }
 
@@ -127,8 +127,10 @@ bool use_list::freeze_each(const stream_state* ordered) {
 void use_list::forget_capture(std::uint64_t capture) {
     for (stream_use& u : uses_) {
         if (u.open || !u.declared) continue;
+        stream_state& on = *u.stream;
+        // A stream that was closed in a capture has no last event.
         u.declared =
-            !u.stream->closed() && !(u.stream->capturing() && u.stream->capture_id() == capture);
+            on.closed() ? on.has_event(on.latest()) : !on.capturing() || on.capture_id() != capture;
     }
 }
 

@@ -57,8 +57,7 @@ template <int Min> std::size_t parse_size(std::string_view name, std::string_vie
         if (unit == prefix || unit == prefix + "b" || unit == prefix + "ib") scale = power;
     }
     const double bytes = amount * scale;
-    const bool in_range =
-        scale != 0 && bytes >= Min && bytes <= max_size_bytes; // false for NaN too
+    const bool in_range = scale != 0 && bytes >= Min && bytes <= double{max_size_bytes}; // not NaN
     if (!in_range) {
         refuse(name, quoted{value},
                text("a number of bytes", Min == 0 ? "" : " above 0",

@@ -16,6 +16,10 @@ public:
     /// With `needs_user`, the task uses something of the user's, such as an allocator or a borrowed
     /// stream. If no thread can start, the task is left for the next `add` or wait.
     void add(stream_id stream, std::function<void()> task, bool needs_user = false);
+    /// For a free that may wait for other streams. `wait_for_user` never comes after it.
+    void add_blocking(stream_id stream, std::function<void()> task) {
+        add(~stream, std::move(task));
+    }
 
     /// Blocks until the stream's tasks so far need nothing more of the user's.
     void wait_for_user(stream_id stream);

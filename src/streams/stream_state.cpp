@@ -41,7 +41,7 @@ std::optional<stream_state::marker> stream_state::event_for(sequence_number n, b
     if (found != markers_.end()) return *found;
     Expects(!is_raw());
     if (!may_record || n <= last_ || capturing()) return std::nullopt;
-    const marker made = record();
+    marker made = record();
     if (!capturing()) return made;
     // The stream's own thread began a capture just now. An event inside it must never be queried.
     markers_.pop_back();

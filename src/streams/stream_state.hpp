@@ -47,8 +47,8 @@ using stream_id = std::uint64_t;
 /// event recorded after it was taken, or by a new one.
 ///
 /// Isolation: a call may use any member only if it names this stream, or its operands were made,
-/// queued or declared on it. Every other call keeps to `known_done`, `query` and `wait_passively`,
-/// which never touch the handle.
+/// queued or declared on it. Every other call keeps to `known_done`, `has_event`, `query` and
+/// `wait_passively`, which never touch the handle.
 class stream_state : public std::enable_shared_from_this<stream_state> {
 public:
     enum class origin : std::uint8_t {
@@ -72,7 +72,8 @@ public:
     /// Whether the two stand for one raw stream in one thread's calls, so that this one's work is
     /// later.
     [[nodiscard]] bool continues(const stream_state& earlier) const noexcept {
-        return raw_id_ != 0 && raw_id_ == earlier.raw_id_ && thread_ == earlier.thread_;
+        return raw_id_ != 0 && raw_id_ == earlier.raw_id_ && thread_ == earlier.thread_ &&
+               id_ > earlier.id_;
     }
     /// Whether its next work also waits for the default stream.
     [[nodiscard]] bool follows_default() const noexcept { return !non_blocking_ && !is_default(); }
@@ -90,6 +91,7 @@ public:
     sequence_number mark();
     /// False if no event can cover the number, because the stream has begun to capture since.
     bool ensure_event(sequence_number n) { return event_for(n, true).has_value(); }
+    [[nodiscard]] bool has_event(sequence_number n) { return event_for(n, false).has_value(); }
 
     /// Asks nothing of the driver, so it may lag.
     [[nodiscard]] bool known_done(sequence_number n) const noexcept {

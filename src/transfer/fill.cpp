@@ -1,4 +1,3 @@
-
 #include "streams/device_streams.hpp"
 #include "transfer/submission.hpp"
 

@@ -96,6 +96,23 @@ TEST_CASE("a span made during a capture is freed when both it and the graph are 
     CHECK(all_goes_back());
 }
 
+TEST_CASE("a span made in a capture stays declared on a later stream that is destroyed") {
+    const ferry::stream s = free_stream();
+    ferry::device_span<int> x;
+    (void)graph(s, [&] { x = ferry::device_span<int>(100, s); });
+    std::this_thread::sleep_for(100ms); // for the driver to tell of the graph's end
+    const int* const address = x.data();
+    std::optional<hold> held;
+    {
+        const ferry::stream later = free_stream();
+        x.on(later);
+        x.wait();
+        held.emplace(later); // as a kernel on the kept pointer would
+    }
+    x.reset();
+    CHECK(ferry::device_span<int>(100, ferry::no_init, s).data() != address);
+}
+
 TEST_CASE("what cannot be captured throws, and the capture stays valid") {
     const ferry::stream s;
     ferry::device_span<int> d(4, s);

@@ -45,6 +45,8 @@ void mistake([[maybe_unused]] ferry::device_span<float>& d, [[maybe_unused]] std
     h.on();
 #elif defined(detail_named)
     const ferry::detail::region whole{};
+#elif defined(stream_ref_declared)
+    d.on(ferry::stream_ref());
 #elif defined(raw_stream_as_value)
     const ferry::device_span<bool> flags(3, raw);
 #endif

@@ -183,6 +183,60 @@ TEST_CASE("pinned memory dropped under a held stream holds up no other" *
     CHECK_FALSE(a.done());
 }
 
+TEST_CASE("the successor of pinned memory that a host function dropped waits for no other stream" *
+          doctest::skip(under_sanitizer())) {
+    if (!in_own_process({"FERRY_IDLE_LIMIT=1G"})) return;
+    faults::install();
+    const ferry::stream s = free_stream();
+    // It is freed after the last event that `synchronize` knows of.
+    struct late {
+        ferry::pinned_span<char> large;
+        std::shared_ptr<void> delay{nullptr, [](void*) { std::this_thread::sleep_for(100ms); }};
+    };
+    s.enqueue([dropped = late{{300 * MiB, ferry::no_init, s}}] {});
+    s.synchronize();
+    const std::size_t waits = device_waits();
+    const ferry::pinned_span<char> next(300 * MiB, ferry::no_init, s);
+    CHECK(device_waits() == waits);
+    CHECK(reserved(ferry::space::pinned) < 400 * MiB);
+}
+
+TEST_CASE(
+    "small batches from plain memory do not wait when they have used all the scratch memory") {
+    const ferry::stream s = free_stream();
+    const std::vector<int> values = counting(50);
+    ferry::device_span<int> d(values.size(), s);
+    ferry::batch b;
+    for (std::size_t i = 0; i < 12; ++i) b.add(d.subspan(i, 1), std::span(values).subspan(i, 1));
+    b.add(d.last(38), std::span(values).last(38));
+    { // an empty entry borrows nothing
+        ferry::device_span<int> gone(1);
+        b.add(gone.first(0), std::span(values).first(0));
+    }
+    ferry::copy(b, s);
+    hold held(s);
+    for (int i = 0; i < 70; ++i) ferry::copy(b, s);
+    ferry::fill(d, 0, s);
+    ferry::copy(b, s);
+    CHECK_FALSE(s.done());
+    held.release();
+    CHECK(contents(d) == values);
+}
+
+TEST_CASE("synchronize does not wait behind a free past the idle limit") {
+    if (!in_own_process({"FERRY_IDLE_LIMIT=0"})) return;
+    const ferry::stream a = free_stream();
+    const ferry::stream s = free_stream();
+    ferry::device_span<int> d(100, a);
+    ferry::pinned_span<int> source(100, s);
+    const hold held(a);
+    ferry::copy(d, source, a);
+    source.reset();
+    s.enqueue([captured = counting(1)] {});
+    s.synchronize();
+    CHECK_FALSE(a.done());
+}
+
 TEST_CASE("a read does not push a full pinned cache over its limit" *
           doctest::skip(under_sanitizer())) {
     if (!in_own_process({"FERRY_IDLE_LIMIT=1G"})) return;
@@ -285,7 +339,7 @@ TEST_CASE("one thread pins and unpins a const vector while another copies it") {
     std::atomic<int> pins = 0;
     const std::jthread pinning([&](const std::stop_token& over) {
         for (; !over.stop_requested(); ++pins) {
-            const auto guard = ferry::pin(std::span(values).subspan(pins % 3 * 5000));
+            const auto guard = ferry::pin(std::span(values).subspan(pins % 3 * std::size_t{5000}));
             std::this_thread::yield();
         }
     });

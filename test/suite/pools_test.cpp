@@ -120,6 +120,19 @@ TEST_CASE("a hit in the cache records no event and allocates nothing" *
     CHECK(faults::calls() - faults::calls("is_capturing") == before);
 }
 
+TEST_CASE("trim frees a cached block only after the work that still uses it") {
+    if (!in_own_process()) return;
+    const ferry::stream s = free_stream();
+    ferry::device_span<int> d(1000, s);
+    s.synchronize();
+    hold held(s);
+    ferry::fill(d, 1, s);
+    d.reset();
+    held.release_soon();
+    ferry::trim();
+    CHECK(held.released());
+}
+
 TEST_CASE("stats are exact, and trim returns all idle memory") {
     if (!in_own_process()) return;
     const ferry::stream s;

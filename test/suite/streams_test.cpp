@@ -143,3 +143,17 @@ TEST_CASE("a user's function can pass a stream and a call site on") {
     CHECK(ferry::stream_ref(nullptr));
     CHECK(ferry::stream_ref().native() == nullptr);
 }
+
+TEST_CASE("an owner made through a stream_ref is on that stream, or on none") {
+    const ferry::stream s = free_stream();
+    const ferry::stream_ref none;
+    const ferry::stream_ref given = s;
+    CHECK(contents(ferry::device_span<int>(2, 7, none)) == std::vector{7, 7});
+    const ferry::mirror<int> both(2, 5, given);
+    CHECK(both.host()[1] == 5);
+    const hold held(s);
+    // With no stream, their destructors would wait.
+    CHECK(ferry::device_span<int>(2, given).size() == 2);
+    CHECK(ferry::device_grid<int, 2>({2, 3}, ferry::no_init, given).size() == 6);
+    CHECK_FALSE(s.done());
+}

@@ -9,9 +9,11 @@
 // The standard headers come first, as they would in a program.
 #include <ferry/detail/config.hpp>
 
+// NOLINTBEGIN(modernize-macro-to-enum)
 #define K 16
 #define M 256
 #define N 1024
+// NOLINTEND(modernize-macro-to-enum)
 
 #include <ferry/ferry.hpp>
 

@@ -43,7 +43,7 @@ FERRY_HOST_DEVICE inline void trap() noexcept {
 }
 
 // Kernels cannot throw, so there a failed check traps.
-#if FERRY_IN_KERNEL
+#ifdef FERRY_IN_KERNEL
 #define FERRY_REFUSE(...) ::ferry::detail::trap()
 #else
 #define FERRY_REFUSE(...) __VA_ARGS__
@@ -60,7 +60,7 @@ FERRY_HOST_DEVICE constexpr void check_part(count offset, count length, std::siz
 template <bool DeviceOnly>
 FERRY_HOST_DEVICE constexpr void check_view_index(count index, std::size_t size) noexcept {
     if (FERRY_CHECKED && index.value >= size) FERRY_REFUSE(abort_on_index(index, size));
-#if FERRY_CHECKED && !FERRY_IN_KERNEL
+#if FERRY_CHECKED && !defined(FERRY_IN_KERNEL)
     if constexpr (DeviceOnly) abort_unless_host_plays_device(index.site);
 #endif
 }

@@ -21,7 +21,7 @@
 #include <utility>
 
 // The inline namespace of all of ferry, so that two releases in one process never share a symbol.
-#define FERRY_ABI v0_2
+#define FERRY_ABI abi1
 
 // The module defines this as `export`. It exports nothing of `detail`.
 #ifndef FERRY_EXPORT
@@ -37,9 +37,7 @@
 #endif
 
 #if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__) || defined(__SYCL_DEVICE_ONLY__)
-#define FERRY_IN_KERNEL 1
-#else
-#define FERRY_IN_KERNEL 0
+#define FERRY_IN_KERNEL
 #endif
 
 // A checked build traps on a bad index into a view. Owners check in every build.

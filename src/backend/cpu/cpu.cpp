@@ -28,8 +28,7 @@ public:
     pointer_info locate(const void* address) override { return book_.find(address); }
 
     void* allocate(space where, int device, std::size_t bytes) override {
-        void* address =
-            nullptr; // of exactly `bytes`, so that AddressSanitizer sees the true bounds
+        void* address = nullptr; // of exactly `bytes`, so that ASan sees the true bounds
         if (posix_memalign(&address, backend_alignment, bytes) != 0) throw std::bad_alloc();
         std::unique_ptr<void, void (*)(void*)> held(address, std::free);
         add({static_cast<std::byte*>(address), where, device}, bytes);
@@ -56,7 +55,9 @@ public:
     void add(typed_pointer start, std::size_t bytes) {
         if (!book_.add(start, bytes))
             raise(failure::other, "register_host", "part of the range is already locked");
-        if (start.where != space::device || (used_.of(start.device) += bytes) <= limit_) return;
+        if (start.where != space::device ||
+            used_.of(start.device).fetch_add(bytes) + bytes <= limit_)
+            return;
         remove(start);
         throw std::bad_alloc();
     }

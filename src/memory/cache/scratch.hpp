@@ -10,7 +10,8 @@ class scratch_pool;
 
 struct release_scratch {
     scratch_pool* pool = nullptr;
-    /// Records the events for its uses, so it runs in the call that queued them.
+    /// Records the events for its uses, so it runs in a call that is allowed to touch their
+    /// streams.
     void operator()(block* memory) const noexcept;
 };
 using scratch_ptr = std::unique_ptr<block, release_scratch>;

@@ -15,17 +15,17 @@ block_ptr shared_cache::take(size_class wanted, stream_id stream) {
     // And one other stream's in turn, which may never call again.
     auto other = pending_.upper_bound(last_probed_);
     if (other == pending_.end()) other = pending_.begin();
-    if (other != pending_.end() && (last_probed_ = other->first) != stream)
-        collect_completed(last_probed_);
+    last_probed_ = other != pending_.end() ? other->first : stream;
+    if (last_probed_ != stream) collect_completed(last_probed_);
     return cached_.take(wanted);
 }
 
-block_ptr shared_cache::allocate(std::size_t bytes, stream_id stream, bool exact) {
+block_ptr shared_cache::allocate(std::size_t bytes, stream_state& stream, bool exact) {
     bytes = upstream_size(where_, bytes); // or the block would go back into a larger class
     const bool cacheable = !exact && bytes <= size_class::largest;
     const size_class wanted(cacheable ? bytes : 1);
     block_ptr memory;
-    while (cacheable && !(memory = take(wanted, stream)) && wait_if_far_ahead(stream)) {
+    while (cacheable && !(memory = take(wanted, stream.id())) && wait_if_far_ahead(stream)) {
     }
     if (!memory) memory = upstream_allocate(where_, device_, cacheable ? wanted.bytes : bytes);
     if (!memory) return nullptr;
@@ -34,14 +34,19 @@ block_ptr shared_cache::allocate(std::size_t bytes, stream_id stream, bool exact
     return memory;
 }
 
-bool shared_cache::wait_if_far_ahead(stream_id stream) {
+bool shared_cache::wait_if_far_ahead(stream_state& stream) {
     std::unique_lock held(mutex_);
-    const auto own = pending_.find(stream);
-    if (own == pending_.end() ||
-        own->second.bytes < std::min(threshold::max_pending_bytes, default_limit_))
-        return false;
+    const auto own = pending_.find(stream.id());
+    if (own == pending_.end()) return false;
+    const bool far_ahead =
+        own->second.bytes >= std::min(threshold::max_pending_bytes, default_limit_);
     const auto uses = own->second.blocks.front()->uses.outstanding(use_scope::for_life);
     held.unlock();
+    // A block that a host function dropped has no events yet, and only this stream may get one now.
+    const auto has_event = [&](const stream_point& p) {
+        return p.stream.get() == &stream ? stream.ensure_event(p.at) : p.stream->has_event(p.at);
+    };
+    if (!std::ranges::all_of(uses, has_event) || !far_ahead) return false;
     wait_passively(uses);
     return true;
 }
@@ -62,13 +67,13 @@ void shared_cache::deallocate(block_ptr memory, stream_id stream) {
     }
     if (cached_.bytes() + pending_bytes_ <= limit()) return;
     // Freeing waits for the device, which a pooled span's destructor must not.
-    ctx().deferred_frees->add(stream, [this, uses = std::move(uses), stream] {
+    ctx().deferred_frees->add_blocking(stream, [this, uses = std::move(uses), stream] {
         wait_passively(uses);
         shrink(stream);
     });
 }
 
-/// A block that is too large to keep is the pool's, which takes it without waiting.
+/// A block that is too large to keep is the pool's, which takes it without waiting for the device.
 void shared_cache::keep(block_ptr finished) {
     if (finished->cacheable) return cached_.insert(std::move(finished));
     finished->step(block_state::pending, block_state::cached);

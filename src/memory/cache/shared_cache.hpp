@@ -8,7 +8,7 @@
 namespace ferry::inline FERRY_ABI::detail {
 
 /// Blocks of one space and device that any stream, or the host, may get next. A block is handed out
-/// only when its last use is complete. It learns that from events alone, and touches no stream.
+/// only when its last use is complete. It learns that from events, and touches no other stream.
 class shared_cache {
 public:
     shared_cache(space where, int device, std::size_t space_bytes)
@@ -21,7 +21,7 @@ public:
     /// That or the driver's ordinary allocation; null if memory has run out. It waits if too many
     /// bytes that were dropped on `stream` are still in flight, and never for those of another.
     /// With `exact` the size is not rounded up.
-    [[nodiscard]] block_ptr allocate(std::size_t bytes, stream_id stream, bool exact);
+    [[nodiscard]] block_ptr allocate(std::size_t bytes, stream_state& stream, bool exact);
     /// Takes a pending block whose uses are frozen. Never waits.
     void deallocate(block_ptr memory, stream_id stream);
 
@@ -38,7 +38,7 @@ private:
     [[nodiscard]] std::size_t limit() const;
     void keep(block_ptr finished);
     void collect_completed(stream_id stream);
-    bool wait_if_far_ahead(stream_id stream);
+    bool wait_if_far_ahead(stream_state& stream);
     void shrink(stream_id stream);
 
     const space where_;

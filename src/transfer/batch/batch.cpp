@@ -78,7 +78,8 @@ bool run_round(const batch_plan& plan, block* table, const batch_plan::round& pa
     if (part.scratch_bytes == 0) return queue(nullptr, work.queueing()), true;
 
     scratch_ptr scratch = work.pinned_scratch(part.scratch_bytes);
-    if (!scratch) { // this stream's earlier rounds may hold them all
+    // This stream's earlier work may hold them all, and rule 4 lets such a batch wait for it.
+    if (!scratch && (!part.unpacks.empty() || plan.bytes_together > MiB)) {
         work.drain();
         scratch = work.pinned_scratch(part.scratch_bytes);
     }
@@ -129,7 +130,8 @@ batch_state::group& batch_state::borrow(operand& side) {
         side = {{.at = {side.at.address}, .bytes = side.bytes}};
     group& mine = groups_[{side.owner, side.claimed, side.at.where, side.at.device}];
     if (mine.touched.bounds().empty()) {
-        mine = {side, side.owner != nullptr ? side.owner->generation.load() : 0, entries_.size()};
+        mine = {
+            side, side.owner != nullptr ? side.owner->generation.load() : 0, entries_.size(), {}};
         if (side.owner != nullptr && !side.looked_up) mine.all.looked_up = side.owner->self;
         mine.all.parts = &mine.touched;
     }
@@ -204,7 +206,9 @@ void batch_state::run(stream_state* stream) {
     if (together) {
         for (const batch_entry* entry : plan.alone) run_alone(entry->task(), stream);
     } else { // the entries are apart, so copying some again does no harm
-        for (const batch_entry& entry : entries_) run_alone(entry.task(), stream);
+        for (const batch_entry& entry : entries_) {
+            if (entry.width != 0) run_alone(entry.task(), stream);
+        }
     }
     tell_observers(&observer::copied);
 }

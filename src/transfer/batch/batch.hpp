@@ -21,7 +21,7 @@ private:
         operand all;
         std::uint64_t generation = 0; ///< Of the block, when `first_entry` borrowed it.
         std::size_t first_entry = 0;
-        footprint touched = {};
+        footprint touched;
 
         /// Whether its block still has the owner that it had then, and holds the range.
         [[nodiscard]] bool block_holds(byte_range range) const noexcept;

@@ -81,8 +81,9 @@ public:
                 ++copied_;
             } else if (const std::size_t n = chunks_to_queue(); n != 0) {
                 queue(n);
-            } else if (crossed_ < queued_ && transfers_[crossed_ % slots_].event->done()) {
-                crossed_ = transfers_[crossed_ % slots_].end;
+            } else if (const transfer& oldest = transfers_[crossed_ % slots_];
+                       crossed_ < queued_ && oldest.event && oldest.event->done()) {
+                crossed_ = oldest.end;
                 --in_flight_;
             } else if (helpers_ >= threshold::enough_helpers || !copy_one_part()) {
                 std::this_thread::yield();
