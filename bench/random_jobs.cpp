@@ -12,6 +12,9 @@ constexpr std::size_t largest = 2 * GiB;
 /// Larger pinned owners would overflow the cache, whose freeing waits for a long kernel.
 constexpr std::size_t largest_owner = 64 * MiB;
 constexpr double seconds_each = 0.03;
+/// A job meets the target by either: its ratio, or how much longer than the driver's it takes.
+constexpr double least_ratio = 0.9;
+constexpr double allowance_seconds = 1.5e-6;
 
 using ferry::space;
 constexpr std::array spaces{space::host, space::pinned, space::device};
@@ -67,8 +70,11 @@ public:
         });
     }
 
-    void print_worst() const {
-        (void)std::fprintf(stderr, "worst ratio: %.2f (%s)\n", worst_, worst_name_.c_str());
+    void print_summary() {
+        std::ranges::sort(ratios_);
+        (void)std::fprintf(
+            stderr, "short of the target: %d; median ratio: %.2f; worst: %.2f (%s)\n", short_,
+            ratios_[ratios_.size() / 2].first, ratios_[0].first, ratios_[0].second.c_str());
     }
 
 private:
@@ -87,7 +93,8 @@ private:
     void report(const std::string& what, timing t) {
         const std::string name = name_ + " " + what + (on_stream_ ? "" : " blocking");
         out_.time(name, t);
-        if (t.ratio() < worst_) worst_ = t.ratio(), worst_name_ = name;
+        ratios_.emplace_back(t.ratio(), name);
+        if (t.ratio() < least_ratio && t.ferry - t.baseline > allowance_seconds) ++short_;
     }
 
     /// The most that one thread's job may span.
@@ -124,7 +131,8 @@ private:
         ferry::fill(dst, std::byte{0});
         ours[0]();
         expect_equal(dst, src, name_ + " " + what);
-        report(what, t);
+        const double calls = streams_.size() == 1 ? 1 : static_cast<double>(repeats);
+        report(what, {t.ferry / calls, t.baseline / calls});
     }
 
     template <class Dst, class Src> void flat(Dst dst, Src src) {
@@ -222,8 +230,8 @@ private:
     bool on_stream_ = true;
     bool to_plain_ = false; ///< Then ferry's copy is done on return.
     std::string name_;
-    double worst_ = 1e9;
-    std::string worst_name_;
+    std::vector<std::pair<double, std::string>> ratios_;
+    int short_ = 0;
 };
 
 } // namespace
@@ -238,5 +246,5 @@ void random_jobs(results& out, const random_options& options) {
 
     for (int number = 0; number < 100; ++number) drawn.run(number);
     expect(!options.busy || !other.done(), "something waited for the long kernel");
-    drawn.print_worst();
+    drawn.print_summary();
 }
