@@ -41,8 +41,7 @@ public:
 
 private:
     friend void detail::run(const batch&, stream_ref, call_site);
-    void append(copy_kind kind, const detail::region& dst, const detail::region& src,
-                call_site site);
+    void append(copy_kind kind, detail::region dst, detail::region src, call_site site);
 
     detail::batch_state* state_ = nullptr;
 };

@@ -58,8 +58,7 @@ batch::~batch() {
 
 std::size_t batch::size() const noexcept { return state_ != nullptr ? state_->size() : 0; }
 
-void batch::append(copy_kind kind, const detail::region& dst, const detail::region& src,
-                   call_site site) {
+void batch::append(copy_kind kind, detail::region dst, detail::region src, call_site site) {
     const detail::entry in("batch::add", site);
     if (state_ == nullptr) state_ = new detail::batch_state;
     state_->add(kind, dst, src, site);

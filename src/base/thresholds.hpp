@@ -128,6 +128,8 @@ inline constexpr std::size_t kept_per_byte_left = 4;
 /// A shared cache keeps this fraction of its kind of memory, and at most this much.
 inline constexpr std::size_t shared_cache_share = 16;
 inline constexpr std::size_t shared_cache_bytes = GiB;
+/// Reaching `memory_limit` waits for the device, so each of its two caches keeps this fraction.
+inline constexpr std::size_t memory_limit_share = 8;
 /// A stream's dropped blocks in flight: 5 ms of the fastest bus, enough for the host to run ahead.
 inline constexpr std::size_t max_pending_bytes = 256 * MiB;
 

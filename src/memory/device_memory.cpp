@@ -23,6 +23,7 @@ device_memory_state::device_memory_state(int number)
       device_(space::device, number, capacity) {}
 
 void device_memory_state::trim() {
+    const std::scoped_lock held(trimming_);
     std::vector<block_ptr> idle;
     per_stream.evict_all(idle);
     for (shared_cache* cache : {&pinned_, &managed_, &device_}) cache->evict_all(idle);

@@ -9,7 +9,7 @@
 
 namespace ferry::inline FERRY_ABI::detail {
 
-/// One device's caches. A thread takes the locks of one of them at a time.
+/// One device's caches. A thread takes the locks of one of them at a time, and after `trimming_`.
 class device_memory_state {
 public:
     explicit device_memory_state(int number);
@@ -28,6 +28,8 @@ public:
     scratch_pool device_scratch;
 
 private:
+    /// Whoever finds the caches empty must wait until the memory that was there has gone back.
+    std::mutex trimming_;
     shared_cache pinned_;
     shared_cache managed_;
     shared_cache device_; ///< For captures, for back ends with no pool, and from other streams.

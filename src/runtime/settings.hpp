@@ -1,5 +1,7 @@
 #pragma once
 
+#include "base/thresholds.hpp"
+
 #include <ferry/system.hpp>
 
 #include <atomic>
@@ -24,9 +26,12 @@ public:
     std::atomic<std::size_t> idle_limit = options::automatic;
     std::atomic<std::size_t> memory_limit = options::automatic;
 
-    [[nodiscard]] std::size_t idle_limit_or(std::size_t otherwise) const noexcept {
+    /// For a cache in that space, whose default is `otherwise` while there is no `memory_limit`.
+    [[nodiscard]] std::size_t idle_limit_or(std::size_t otherwise, space where) const noexcept {
         const std::size_t set = idle_limit.load(std::memory_order_relaxed);
-        return set == options::automatic ? otherwise : set;
+        if (set != options::automatic) return set;
+        const std::size_t share = memory_limit.load() / threshold::memory_limit_share;
+        return where == space::device ? std::min(otherwise, share) : otherwise;
     }
 };
 

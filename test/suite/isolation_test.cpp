@@ -247,7 +247,8 @@ TEST_CASE("a read does not push a full pinned cache over its limit" *
     beside(a, [](const ferry::stream& b) {
         read_and_upload(b);
         ferry::device_span<int> d(1, b);
-        launch_add(d.on(b), 1, b);
+        // Elsewhere the tests' kernels are host functions, which may all share one thread.
+        on_cuda() ? launch_add(d.on(b), 1, b) : ferry::fill(d, 1, b);
         CHECK(d.read(0, b) == 1);
     });
     CHECK_FALSE(a.done());

@@ -86,9 +86,8 @@ TEST_CASE("idle_limit bounds what the caches keep") {
 TEST_CASE("memory_limit bounds device memory, and the error names it") {
     if (!in_own_process({"FERRY_MEMORY_LIMIT=100M"})) return;
     const ferry::stream s;
-    ferry::device_span<char>(20 * MiB, ferry::no_init, s)
-        .reset();                                               // cached, and given up when needed
-    ferry::device_span<char> all(100 * MiB, ferry::no_init, s); // which no size class fits
+    ferry::device_span<char>(2 * MiB, ferry::no_init, s).reset(); // cached, and given up if needed
+    ferry::device_span<char> all(100 * MiB, ferry::no_init, s);   // which no size class fits
     const auto past_limit =
         doctest::Contains("the 100.0 MiB that memory_limit (FERRY_MEMORY_LIMIT) allows");
     CHECK_THROWS_WITH_AS(ferry::device_span<char>(1, s), past_limit, ferry::out_of_memory);
@@ -108,4 +107,29 @@ TEST_CASE("memory_limit bounds device memory, and the error names it") {
     all.reset();
     CHECK_NOTHROW(ferry::device_span<char>(101 * MiB));
     CHECK(in_use(space::device) == 0);
+}
+
+TEST_CASE("idle memory alone does not reach memory_limit, which would wait for the device" *
+          doctest::skip(!has_extensions())) {
+    if (!in_own_process({"FERRY_MEMORY_LIMIT=64M"})) return;
+    faults::install();
+    const ferry::stream s;
+    for (std::size_t bytes = 100 * KiB; bytes < 30 * MiB; bytes += bytes / 8)
+        ferry::device_span<char>(bytes, ferry::no_init, s).reset();
+    CHECK(faults::calls("synchronize_device") == 0);
+}
+
+TEST_CASE("a thread at the limit gets the memory that another is trimming") {
+    if (!in_own_process({"FERRY_MEMORY_LIMIT=10M", "FERRY_IDLE_LIMIT=1G"})) return;
+    faults::install();
+    const ferry::stream s;
+    ferry::device_span<char>(8 * MiB, ferry::no_init, s).reset();
+    std::future<std::size_t> other;
+    faults::before_next("synchronize_device", [&] {
+        other =
+            std::async(std::launch::async, [] { return ferry::device_span<char>(4 * MiB).size(); });
+        std::this_thread::sleep_for(100ms);
+    });
+    ferry::trim();
+    CHECK(other.get() == 4 * MiB);
 }

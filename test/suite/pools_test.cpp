@@ -120,6 +120,22 @@ TEST_CASE("a hit in the cache records no event and allocates nothing" *
     CHECK(faults::calls() - faults::calls("is_capturing") == before);
 }
 
+TEST_CASE("blocks that were dropped in flight on streams that are gone are reused") {
+    if (!in_own_process()) return;
+    const ferry::stream s = free_stream();
+    ferry::device_span<char> d(MiB, s);
+    hold held(s);
+    for (int i = 0; i < 20; ++i) {
+        const std::size_t n = i == 10 ? MiB : KiB;
+        ferry::copy(d.first(n), ferry::pinned_span<char>(n, free_stream()), s);
+    }
+    held.release();
+    ferry::device_span<char>(1).reset(); // waits for the device
+    const std::size_t before = reserved(space::pinned);
+    const ferry::pinned_span<char> next(MiB, s);
+    CHECK(reserved(space::pinned) == before);
+}
+
 TEST_CASE("trim frees a cached block only after the work that still uses it") {
     if (!in_own_process()) return;
     const ferry::stream s = free_stream();

@@ -6,17 +6,21 @@
 
 namespace ferry::inline FERRY_ABI::detail {
 
-std::size_t shared_cache::limit() const { return ctx().settings->idle_limit_or(default_limit_); }
+std::size_t shared_cache::limit() const {
+    return ctx().settings->idle_limit_or(default_limit_, where_);
+}
 
 block_ptr shared_cache::take(size_class wanted, stream_id stream) {
     const std::scoped_lock held(mutex_);
     if (block_ptr memory = cached_.take(wanted)) return memory;
     collect_completed(stream);
-    // And one other stream's in turn, which may never call again.
-    auto other = pending_.upper_bound(last_probed_);
-    if (other == pending_.end()) other = pending_.begin();
-    last_probed_ = other != pending_.end() ? other->first : stream;
-    if (last_probed_ != stream) collect_completed(last_probed_);
+    // And other streams' in turn, which may never call again, up to the first that is still busy.
+    while (!pending_.empty()) {
+        const auto next = pending_.upper_bound(last_probed_);
+        last_probed_ = (next != pending_.end() ? next : pending_.begin())->first;
+        if (last_probed_ != stream) collect_completed(last_probed_);
+        if (pending_.contains(last_probed_)) break;
+    }
     return cached_.take(wanted);
 }
 

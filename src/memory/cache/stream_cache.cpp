@@ -97,7 +97,9 @@ std::shared_ptr<stream_cache> stream_caches::make(std::shared_ptr<stream_state> 
     return cache;
 }
 
-std::size_t stream_caches::limit() const { return ctx().settings->idle_limit_or(default_limit_); }
+std::size_t stream_caches::limit() const {
+    return ctx().settings->idle_limit_or(default_limit_, space::device);
+}
 
 std::vector<std::shared_ptr<stream_cache>> stream_caches::members() {
     std::vector<std::shared_ptr<stream_cache>> alive;

@@ -101,17 +101,17 @@ bool batch_state::group::block_holds(byte_range range) const noexcept {
 }
 
 /// Most entries lie in the same blocks as the one before, and a lookup is half the cost of `add`.
-region batch_state::with_owner(region side, const group* likely) {
+void batch_state::find_owner(region& side, const group* likely) {
     if (side.owner == nullptr && likely != nullptr && likely->all.owner != nullptr &&
         likely->all.owner->where() == side.where && !ctx().index->has_external() &&
         likely->block_holds(range_at(side.data, std::max<std::size_t>(reach(rows_of(side)), 1))))
         side.owner = likely->all.owner;
-    return side;
 }
 
-void batch_state::add(copy_kind kind, const region& dst, const region& src, call_site site) {
-    copy_task task =
-        check_copy(kind, with_owner(dst, last_groups_[0]), with_owner(src, last_groups_[1]));
+void batch_state::add(copy_kind kind, region& dst, region& src, call_site site) {
+    find_owner(dst, last_groups_[0]);
+    find_owner(src, last_groups_[1]);
+    copy_task task = check_copy(kind, dst, src);
     operands_.clear();
     plain_.clear();
     plans_.clear();

@@ -9,7 +9,7 @@ namespace ferry::inline FERRY_ABI::detail {
 /// A batch's entries, the blocks that they borrow, and its plan for each kind of run so far.
 class batch_state {
 public:
-    void add(copy_kind kind, const region& dst, const region& src, call_site site);
+    void add(copy_kind kind, region& dst, region& src, call_site site);
     [[nodiscard]] std::size_t size() const noexcept { return entries_.size(); }
 
     /// Several threads may run one batch at once.
@@ -32,7 +32,7 @@ private:
         scratch_ptr table; ///< The pieces, on the device. Never changed, so runs can share it.
     };
 
-    static region with_owner(region side, const group* likely);
+    static void find_owner(region& side, const group* likely);
     group& borrow(operand& side);
     void prepare_operands();
     const prepared_plan& plan_for(const batch_plan::inputs& run);
