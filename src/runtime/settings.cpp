@@ -57,7 +57,8 @@ template <int Min> std::size_t parse_size(std::string_view name, std::string_vie
         if (unit == prefix || unit == prefix + "b" || unit == prefix + "ib") scale = power;
     }
     const double bytes = amount * scale;
-    const bool in_range = scale != 0 && bytes >= Min && bytes <= double{max_size_bytes}; // not NaN
+    constexpr auto max = static_cast<double>(max_size_bytes);
+    const bool in_range = scale != 0 && bytes >= Min && bytes <= max; // false for NaN too
     if (!in_range) {
         refuse(name, quoted{value},
                text("a number of bytes", Min == 0 ? "" : " above 0",

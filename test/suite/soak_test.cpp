@@ -61,8 +61,7 @@ TEST_CASE("a stream that nobody waits for gathers no events") {
     const auto run = [&](int rounds) {
         for (int i = 0; i < rounds; ++i) {
             for (int j = 0; j < 100; ++j) ferry::copy(d, p, s);
-            s.record()
-                .synchronize(); // holds the host back, but tells the stream's timeline nothing
+            s.record().synchronize(); // holds the host back, but tells the stream's state nothing
         }
         return settled();
     };
