@@ -4,6 +4,13 @@ namespace ferry::inline FERRY_ABI::detail::on_sycl {
 
 constinit std::atomic<bool> exiting = false;
 
+/// Intel's runtime now and then fails this query on a queue that other threads are using. Busy is
+/// always a safe answer, and a real fault shows in the wait that follows.
+static bool is_empty(const sycl::queue& queue) {
+    bool empty = false;
+    return succeeds([&] { empty = queue.ext_oneapi_empty(); }) && empty;
+}
+
 queues::queues(const sycl::device& best) : context_(sycl::queue(best).get_context()) {
     devices_.push_back(best);
     for (const sycl::device& other : context_.get_devices()) {
@@ -29,7 +36,7 @@ int queues::number_of(const sycl::device& device) const {
 sycl::queue* queues::create(int device, bool non_blocking) {
     const std::scoped_lock held(mutex_);
     auto found = std::ranges::find_if(known_, [&](const known_queue& k) {
-        return k.handle == nullptr && k.device == device && k.queue.ext_oneapi_empty();
+        return k.handle == nullptr && k.device == device && is_empty(k.queue);
     });
     if (found == known_.end())
         found = known_.insert(found, {make_queue(device), nullptr, device, false});
@@ -62,7 +69,7 @@ std::vector<sycl::queue> queues::before(std::optional<int> default_of) {
     const std::scoped_lock held(mutex_);
     for (const known_queue& k : known_) {
         const bool counts = !default_of || (k.blocking && k.device == *default_of);
-        if (counts && !k.queue.ext_oneapi_empty()) result.push_back(k.queue);
+        if (counts && !is_empty(k.queue)) result.push_back(k.queue);
     }
     return result;
 }
@@ -77,7 +84,7 @@ void queues::wait_for(stream_handle s) {
 
 bool queues::idle(stream_handle s) {
     check_faults();
-    return s.native != nullptr ? queue_at(s)->ext_oneapi_empty() : before(s.device).empty();
+    return s.native != nullptr ? is_empty(*queue_at(s)) : before(s.device).empty();
 }
 
 void queues::wait_for_all() {
