@@ -159,11 +159,11 @@ void storage::apply(const allocation_spec& spec, const change& wanted, const str
         refuse_capture("giving a span other memory", "Call reserve() before the capture.");
     }
     if (block_ != nullptr && (on == nullptr || !on->capturing())) come_after_uses(*block_, on);
-    if (spec.params.where == space::host && state_of(s) != nullptr &&
-        follows_host_function(*state_of(s))) {
-        // Only a host function can be using plain memory.
-        if (state_of(s)->capturing()) refuse_capture("plain host memory", "Pass no stream.");
-        state_of(s)->synchronize();
+    // Only a host function can be using plain memory.
+    stream_state* const of_plain = spec.params.where == space::host ? state_of(s) : nullptr;
+    if (of_plain != nullptr && follows_host_function(*of_plain)) {
+        if (of_plain->capturing()) refuse_capture("plain host memory", "Pass no stream.");
+        of_plain->synchronize();
     }
 
     owned_block moved;

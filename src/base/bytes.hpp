@@ -1,6 +1,6 @@
 #pragma once
 
-// Sizes, addresses and ranges of addresses.
+// Sizes, addresses, ranges of addresses, and which side of the bus a space is on.
 
 #include <ferry/space.hpp>
 
@@ -18,6 +18,11 @@ inline constexpr std::size_t max_size_bytes = std::size_t{1} << 60;
 
 constexpr std::size_t ceil_div(std::size_t a, std::size_t b) noexcept { return (a + b - 1) / b; }
 constexpr std::size_t round_up(std::size_t a, std::size_t b) noexcept { return ceil_div(a, b) * b; }
+
+/// Whether its pages always lie in the host's memory, which managed ones do not.
+constexpr bool is_host_side(space where) noexcept {
+    return where == space::host || where == space::pinned;
+}
 
 inline std::uintptr_t bits_of(const void* p) noexcept {
     return reinterpret_cast<std::uintptr_t>(p);

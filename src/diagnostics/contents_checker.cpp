@@ -37,7 +37,7 @@ std::optional<std::size_t> first_unwritten(const std::byte* data, const shape& r
 
 class contents_checker final : public observer {
     void left_uninitialised(block& memory, stream_state* stream) override {
-        if (memory.where() < space::device) return;
+        if (is_host_side(memory.where())) return;
         if (stream != nullptr && stream->capturing()) return; // each replay would do it again
         memory.began_uninitialised = true;
         initialise(memory, {&poison, 1}, stream);
@@ -45,8 +45,7 @@ class contents_checker final : public observer {
 
     void copied(const copy_task& task, stream_state* stream) override {
         const block* const source = task.src.owner;
-        const bool downloads =
-            task.dst.claimed <= space::pinned && task.src.claimed >= space::device;
+        const bool downloads = is_host_side(task.dst.claimed) && !is_host_side(task.src.claimed);
         if (task.rows.width == 0 || !downloads || source == nullptr || !source->began_uninitialised)
             return;
         auto inspect = [data = task.dst.at.address, rows = task.rows, size = task.element_size,

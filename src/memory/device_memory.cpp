@@ -54,11 +54,11 @@ void trim_all() {
 }
 
 memory_stats current_stats(space where) {
+    if (where != space::device) return ctx().counters->read(where);
     std::size_t pooled = 0;
     for (device_memory_state* const each : devices_in_use()) {
-        if (where != space::device) break;
-        succeeds(
-            [&] { ctx().counters->refresh_pool(each->device); }); // else the last figure stands
+        // If this fails, the last figure stands.
+        succeeds([&] { ctx().counters->refresh_pool(each->device); });
         pooled += each->per_stream.in_use();
     }
     memory_stats result = ctx().counters->read(where);

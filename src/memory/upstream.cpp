@@ -14,7 +14,7 @@ namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
 bool takes_huge_pages(space where, std::size_t bytes) {
-    return where <= space::pinned && bytes >= threshold::huge_allocation_bytes &&
+    return is_host_side(where) && bytes >= threshold::huge_allocation_bytes &&
            !ctx().exact_allocations;
 }
 

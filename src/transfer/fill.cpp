@@ -58,7 +58,7 @@ void initialise(block& memory, std::span<const std::byte> value, stream_state* s
     const shape all(memory.bytes);
     if (all.width == 0 || (is_fresh(memory) && pattern.size() == 1 && pattern[0] == std::byte{0}))
         return;
-    if (memory.where() <= space::pinned) {
+    if (is_host_side(memory.where())) {
         memory.uses.wait(use_scope::for_life); // a user's allocator may be stream-ordered
         return fill_on_host(memory.data, all, pattern);
     }

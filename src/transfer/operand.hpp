@@ -21,6 +21,9 @@ struct operand_info {
     [[nodiscard]] bool plain() const noexcept { return claimed == space::host; }
     [[nodiscard]] bool pageable() const noexcept { return at.where == space::host; }
     [[nodiscard]] bool on_device() const noexcept { return at.where == space::device; }
+    [[nodiscard]] bool on_device_other_than(int device) const noexcept {
+        return on_device() && at.device != device;
+    }
     /// For messages: its label, or else its role.
     [[nodiscard]] std::string name(std::string_view role) const;
 };

@@ -121,10 +121,11 @@ std::size_t stream_caches::in_use() {
 
 void stream_caches::adjust(std::size_t& credit, std::size_t wanted) noexcept {
     constexpr std::size_t parts = threshold::kept_per_byte_left;
+    const std::size_t total = limit();
     for (std::size_t all = granted_;;) {
         const std::size_t others = all - credit;
         const std::size_t mine =
-            std::min(wanted, (limit() - std::min(limit(), others)) / (parts + 1) * parts);
+            std::min(wanted, (total - std::min(total, others)) / (parts + 1) * parts);
         if (mine != credit && !granted_.compare_exchange_weak(all, others + mine)) continue;
         credit = mine;
         return;

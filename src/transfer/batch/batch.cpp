@@ -183,9 +183,7 @@ void batch_state::run(stream_state* stream) {
                std::ranges::any_of(
                    operands_, [](const operand* o) { return o->pageable() && o->reachable(); })};
     }
-    const auto elsewhere = [&](const operand* o) {
-        return o->on_device() && o->at.device != run.device;
-    };
+    const auto elsewhere = [&](const operand* o) { return o->on_device_other_than(run.device); };
     if (work.capturing() && std::ranges::any_of(operands_, elsewhere))
         refuse_capture("a batch over several devices", "Make one batch for each device.");
     const prepared_plan& ready = plan_for(run);

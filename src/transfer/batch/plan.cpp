@@ -11,15 +11,13 @@ using enum batch_plan::entry_route;
 /// Over the bus, a few entries go to the driver's copy engines and many to a kernel.
 batch_plan::entry_route route_for(const batch_entry& e, const shape& rows, bool few,
                                   const batch_plan::inputs& run) {
-    const auto elsewhere = [&](const operand_info& o) {
-        return o.on_device() && o.at.device != run.device;
-    };
     const auto on_host = [](const operand_info& o) {
         return o.plain() || o.at.where == space::pinned;
     };
     const std::size_t bytes = rows.bytes();
     const bool plain = e.dst.plain() || e.src.plain();
-    if (elsewhere(e.dst) || elsewhere(e.src) || (plain && bytes > max_plain_entry_bytes) ||
+    if (e.dst.on_device_other_than(run.device) || e.src.on_device_other_than(run.device) ||
+        (plain && bytes > max_plain_entry_bytes) ||
         (rows.rows() > max_entry_rows && rows.width < warp_row_bytes))
         return alone;
     if (plain && on_host(e.dst) && on_host(e.src)) return host;

@@ -75,11 +75,10 @@ route take(route chosen, const copy_task& task, submission& work) {
 
 route quickest_route(const copy_task& task, submission& work) {
     route_inputs in = route_inputs_of(task);
-    if (in.dst == space::pinned && in.src == space::pinned)
-        in.may_wait = task.must_complete() || work.may_wait();
+    const bool both_pinned = in.dst == space::pinned && in.src == space::pinned;
+    if (both_pinned) in.may_wait = task.must_complete() || work.may_wait();
     // Asking costs a system call, which only a long copy can afford.
-    const bool on_host =
-        std::min(in.dst, in.src) == space::host || std::max(in.dst, in.src) == space::pinned;
+    const bool on_host = both_pinned || task.dst.pageable() || task.src.pageable();
     in.one_thread =
         on_host && threads_wanted(task.rows) > 1 && work.has_stream() && threads_for(2) == 1;
     const route best = choose_route(in, task.rows);

@@ -10,8 +10,6 @@ namespace {
 
 using namespace threshold;
 
-bool on_host(space where) { return where == space::host || where == space::pinned; }
-
 std::size_t effort(const shape& rows) { return rows.rows() * std::max(rows.width, row_cost_bytes); }
 
 /// Whether one call of the driver takes them all, and each has at least `bytes`.
@@ -64,7 +62,7 @@ std::string_view name_of(route chosen) noexcept {
 route choose_route(const route_inputs& in, const shape& rows) noexcept {
     if (rows.width == 0) return route::none;
     const bool pageable = in.dst == space::host || in.src == space::host;
-    if (on_host(in.dst) && on_host(in.src)) return within_host(in, rows);
+    if (is_host_side(in.dst) && is_host_side(in.src)) return within_host(in, rows);
     if (pageable) return for_pageable(in, rows);
     if (in.two_devices || rows.flat()) return route::driver;
     const bool over_bus = in.dst == space::pinned || in.src == space::pinned;
