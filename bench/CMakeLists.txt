@@ -10,7 +10,7 @@ endif()
 
 ferry_program(ferry-bench
   allocation.cpp baselines.cu batches.cpp compile.cpp flat.cpp harness.cpp jobs.cpp
-  main.cpp random_jobs.cpp shaped.cpp timing.cpp)
+  kernels.cu kernels_checked.cu launches.cpp main.cpp random_jobs.cpp shaped.cpp timing.cpp)
 target_link_libraries(ferry-bench PRIVATE CUDA::cudart_static)
 target_compile_definitions(ferry-bench PRIVATE
   FERRY_BUILD_DIR="${CMAKE_BINARY_DIR}" FERRY_NINJA="${CMAKE_MAKE_PROGRAM}")

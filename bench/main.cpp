@@ -18,7 +18,8 @@ const std::vector<row> rows{
     {"alloc", alloc}, {"alloc_trace", alloc_trace}, {"alloc_threads", alloc_threads},
     {"alloc_pinned", alloc_pinned}, {"pin_cold", pin_cold}, {"grow", grow},
     {"face", face}, {"column", column}, {"wide_rows", wide_rows}, {"transpose", transpose},
-    {"batch", batch}, {"job_md", job_md}, {"job_halo", job_halo},
+    {"batch", batch}, {"launch", launch}, {"index", indexing}, {"kernel", kernel},
+    {"job_md", job_md}, {"job_halo", job_halo},
     {"job_streaming", job_streaming}, {"compile", compile}};
 // clang-format on
 

@@ -1,6 +1,7 @@
 # cmake -P check_layers.cmake
 # Fails if a layer includes one above it, or a file outside src/backend/ includes a vendor's header,
 # or a back end or base/ includes a public header with templates. base/text alone may, to print them.
+# index_kernel.hpp includes HIP's or SYCL's header, in a file that is compiled as HIP or SYCL.
 
 cmake_minimum_required(VERSION 3.25)
 set(layers base backend runtime streams memory transfer diagnostics api) # each may include those before it
@@ -20,9 +21,9 @@ foreach(file IN LISTS files)
       if(other GREATER own OR other EQUAL -1)
         message(SEND_ERROR "${file} reaches up through the layers: ${line}")
       endif()
-    elseif(line MATCHES "<(${vendors})" AND NOT own EQUAL 1)
+    elseif(line MATCHES "<(${vendors})" AND NOT own EQUAL 1 AND NOT file MATCHES "index_kernel")
       message(SEND_ERROR "${file} includes a vendor's header: ${line}")
-    elseif(line MATCHES "<ferry/" AND NOT line MATCHES "(space|error).hpp" AND own LESS_EQUAL 1 AND own GREATER -1
+    elseif(line MATCHES "<ferry/" AND NOT line MATCHES "(space|error|runtime_calls).hpp" AND own LESS_EQUAL 1 AND own GREATER -1
            AND NOT file MATCHES "base/text")
       message(SEND_ERROR "${file} shows the back ends a public template: ${line}")
     endif()

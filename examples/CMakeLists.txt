@@ -23,9 +23,10 @@ function(ferry_example name directory)
 endfunction()
 
 ferry_example(demo demo)
+ferry_example(cg apps/cg)
 ferry_example(md apps/md)
 ferry_example(streaming apps/streaming)
-foreach(name demo md streaming)
+foreach(name demo cg md streaming)
   ferry_test(example.${name} "" ${name})
 endforeach()
 

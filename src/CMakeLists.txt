@@ -2,7 +2,9 @@ add_library(ferry_core
   api/allocators.cpp
   api/checks.cpp
   api/foreign.cpp
+  api/graph.cpp
   api/grid.cpp
+  api/launch.cpp
   api/lifetime.cpp
   api/storage.cpp
   api/stream.cpp
@@ -18,6 +20,7 @@ add_library(ferry_core
   base/text.cpp
   base/thread_group.cpp
   diagnostics/contents_checker.cpp
+  diagnostics/launch_checker.cpp
   diagnostics/lifetime_checker.cpp
   diagnostics/profiler.cpp
   diagnostics/race_checker.cpp
@@ -26,6 +29,7 @@ add_library(ferry_core
   memory/cache/scratch.cpp
   memory/cache/shared_cache.cpp
   memory/cache/stream_cache.cpp
+  memory/capture.cpp
   memory/device_memory.cpp
   memory/foreign.cpp
   memory/growable.cpp
@@ -46,9 +50,11 @@ add_library(ferry_core
   transfer/copy/route.cpp
   transfer/copy/staging.cpp
   transfer/fill.cpp
+  transfer/graph.cpp
   transfer/on_host.cpp
   transfer/operand.cpp
   transfer/submission.cpp
+  transfer/symbols.cpp
 )
 add_library(ferry::core ALIAS ferry_core)
 
@@ -67,8 +73,10 @@ ferry_warnings(ferry_core)
 target_compile_options(ferry_core PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
 
 set(cuda_and_hip
+  backend/cuda/capture.cpp
   backend/cuda/copies.cpp
   backend/cuda/devices.cpp
+  backend/cuda/launches.cpp
   backend/cuda/memory.cpp
   backend/cuda/streams.cpp
   backend/cuda/kernels.cu)
@@ -81,6 +89,7 @@ if(FERRY_BACKEND STREQUAL "cuda")
   set_source_files_properties(backend/cuda/kernels.cu PROPERTIES
     COMPILE_OPTIONS "$<$<CUDA_COMPILER_ID:NVIDIA>:-Xcompiler='-D__constructor__=constructor(200)'>")
   target_link_libraries(ferry_core PRIVATE CUDA::cudart_static)
+  target_compile_options(ferry_core INTERFACE $<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:--extended-lambda>)
   # A parent project that has not enabled CUDA itself would refuse this feature.
   if(PROJECT_IS_TOP_LEVEL OR ferry_parent_has_cuda)
     target_compile_features(ferry_core INTERFACE cuda_std_20)

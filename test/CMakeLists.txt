@@ -1,12 +1,12 @@
 set(suites
   owners copy ordering streams pools allocators aliases grids batch process diagnostics model faults soak
-  isolation options)
+  isolation options access launch graphs everyday)
 list(TRANSFORM suites REPLACE ".+" "suite/\\0_test.cpp" OUTPUT_VARIABLE sources)
 list(APPEND suites planning routes)
 
 ferry_program(ferry-tests ${sources}
   inside/planning_test.cpp inside/routes_test.cpp
-  support/faults.cpp support/kernels.cu support/macros_first.cpp support/main.cpp)
+  support/faults.cpp support/kernels.cu support/macros_first.cpp support/main.cpp support/raw_graph.cpp)
 target_include_directories(ferry-tests PRIVATE . "${PROJECT_SOURCE_DIR}/src")
 target_link_libraries(ferry-tests PRIVATE doctest::doctest Microsoft.GSL::GSL ${CMAKE_DL_LIBS})
 
@@ -45,8 +45,9 @@ target_compile_options(ferry-tests PRIVATE $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CON
 
 if(FERRY_BACKEND STREQUAL "cuda")
   target_sources(ferry-tests PRIVATE
-    cuda/capture_test.cpp cuda/contexts_test.cpp cuda/mdspan_test.cpp cuda/runtime_test.cpp)
+    cuda/capture_test.cpp cuda/contexts_test.cpp cuda/kernels.cu cuda/launch_test.cpp cuda/mdspan_test.cpp cuda/runtime_test.cpp)
   target_link_libraries(ferry-tests PRIVATE CUDA::cudart_static)
+  target_compile_definitions(ferry-tests PRIVATE FERRY_HAS_CUDA)
   set(only_cuda cuda capture)
 endif()
 

@@ -1,7 +1,8 @@
-#include "launch.hpp"
+#include <ferry/ferry.hpp>
 
-void add_one(ferry::device_view<int> values, const ferry::stream& s) {
-    launch(values.size(), s, [=] FERRY_HOST_DEVICE(std::size_t i) { values[i] += 1; });
+void add_one(ferry::device_span<int>& values, const ferry::stream& s) {
+    const auto add = [] FERRY_HOST_DEVICE(std::size_t i, ferry::device_view<int> v) { v[i] += 1; };
+    ferry::for_each_index(s, values.size(), add, values);
 }
 
 void plain_cuda_memcpy([[maybe_unused]] void* dst, [[maybe_unused]] const void* src,

@@ -10,7 +10,7 @@
 import ferry;
 
 // In kernels.cu.
-void add_one(ferry::device_view<int> values, const ferry::stream& s);
+void add_one(ferry::device_span<int>& values, const ferry::stream& s);
 void plain_cuda_memcpy(void* dst, const void* src, std::size_t bytes);
 
 namespace {
@@ -53,7 +53,7 @@ int main() try {
 
     const ferry::stream s;
     auto on_device = ferry::to_device(values, s);
-    add_one(on_device.on(s), s);
+    add_one(on_device, s);
     ferry::copy(values, on_device, s);
 
     int expected = 0;

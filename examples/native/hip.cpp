@@ -1,4 +1,4 @@
-// A HIP kernel on ferry's memory, on the user's own stream.
+// HIP kernels on ferry's memory: in a graph, and then on the user's own stream.
 
 #include <ferry/ferry.hpp>
 #include <hip/hip_runtime.h>
@@ -11,6 +11,14 @@ __global__ void square(ferry::device_view<int> values) {
 
 int main() try {
     auto d = ferry::to_device({1, 2, 3, 4});
+    const ferry::stream own;
+    const ferry::graph square_and_negate = own.capture([&] {
+        ferry::launch(own, {1, 4}, square, d);
+        ferry::for_each_index(
+            own, 4, [](std::size_t i, ferry::device_view<int> v) { v[i] = -v[i]; }, d);
+    });
+    square_and_negate.launch();
+
     hipStream_t mine = nullptr;
     if (hipStreamCreate(&mine) != hipSuccess) return 1;
     {
@@ -18,8 +26,8 @@ int main() try {
         hipLaunchKernelGGL(square, 1, 4, 0, s.native(), d.on(s));
     }
     const int last = d.read(3); // waits for the kernel
-    std::printf("4 squared is %d\n", last);
-    return hipStreamDestroy(mine) == hipSuccess && last == 16 ? 0 : 1;
+    std::printf("4 squared twice is %d\n", last);
+    return hipStreamDestroy(mine) == hipSuccess && last == 256 ? 0 : 1;
 } catch (const ferry::error& e) {
     std::puts(e.what());
     return e.code() == ferry::errc::no_device ? 77 : 1; // 77 tells ctest that it was skipped

@@ -48,4 +48,21 @@ template <memory Range>
     return result;
 }
 
+/// The same as a `std::vector`, which holds a grid's elements in row-major order. Blocks.
+template <memory Range>
+[[nodiscard]] auto to_vector(Range&& source, stream_ref s = {}, call_site site = {}) {
+    using T = detail::value_t<Range>;
+    // GCC shows an importing file too little of std::vector otherwise.
+    static_assert(std::same_as<T, bool> || memory<std::vector<T>>,
+                  "ferry::to_vector: put #include <vector> before import ferry");
+    if constexpr (detail::gridded<Range> || std::same_as<T, bool>) {
+        const auto dense = ferry::to_host(source, s, site);
+        return std::vector<T>(dense.data(), dense.data() + dense.size());
+    } else {
+        std::vector<T> result(detail::view_of(source).size());
+        ferry::copy(result, source, s, site);
+        return result;
+    }
+}
+
 } // namespace ferry::inline FERRY_ABI

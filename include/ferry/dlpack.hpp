@@ -163,6 +163,9 @@ public:
         detail::declare(detail::region_of(*this), s, site);
         return peek();
     }
+    void done_on(const stream& s = detail::no_stream, call_site site = {}) const {
+        detail::end_declaration(detail::region_of(*this), s, site);
+    }
     void view() const&& = delete;                                 // ferry: name the owner
     template <class... Args> void on(Args&&...) const&& = delete; // ferry: name the owner
     void on(const stream&&) const& = delete;                      // ferry: name the stream

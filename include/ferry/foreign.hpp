@@ -28,8 +28,8 @@ concept foreign_container = requires(Container& c) {
 
 template <space Space> struct claim_fn {
     template <class Pointer>
-        requires requires(const Pointer& p) { detail::raw_pointer(p); }
-    [[nodiscard]] auto operator()(const Pointer& pointer, count n) const {
+        requires requires(Pointer& p) { detail::raw_pointer(p); }
+    [[nodiscard]] auto operator()(Pointer&& pointer, count n) const {
         auto* const data = detail::raw_pointer(pointer);
         using T = std::remove_pointer_t<decltype(detail::raw_pointer(pointer))>;
         return checked(basic_view<T, Space>(data, checked_count(n, sizeof(T))), n.site);
@@ -55,6 +55,29 @@ private:
     }
 };
 
+/// The address on the device of a `__device__` or `__constant__` variable.
+void* symbol_address(const void* symbol, std::size_t bytes, runtime_lookup find, int device,
+                     call_site site);
+
+/// The elements of a variable: those of an array, through all its axes, or the variable itself.
+template <class Variable> struct symbol_element : std::remove_all_extents<Variable> {};
+template <contiguous Variable>
+    requires std::is_class_v<Variable>
+struct symbol_element<Variable> : std::type_identity<range_element<Variable>> {};
+
+/// It is hidden for the reason that `launch_fn` is.
+struct [[gnu::visibility("hidden")]] as_symbol_fn {
+    template <class Variable>
+    [[nodiscard]] auto operator()(Variable& variable, int device = current_device,
+                                  call_site site = {}) const {
+        using T = typename symbol_element<Variable>::type;
+        constexpr std::size_t element_size = sizeof(T);
+        void* const address = symbol_address(__builtin_addressof(variable), sizeof(Variable),
+                                             runtime_find_symbol, device, site);
+        return device_view<T>(static_cast<T*>(address), sizeof(Variable) / element_size);
+    }
+};
+
 storage lock_pages(const region& range, call_site site);
 
 } // namespace ferry::inline FERRY_ABI::detail
@@ -66,6 +89,10 @@ FERRY_EXPORT namespace ferry::inline FERRY_ABI {
 inline constexpr detail::claim_fn<space::device> as_device{};
 inline constexpr detail::claim_fn<space::pinned> as_pinned{};
 inline constexpr detail::claim_fn<space::managed> as_managed{};
+
+/// `as_symbol(variable [, device])` is a flat device view of a `__device__` or `__constant__`
+/// variable. The first call for a variable loads its file's kernels, which may wait for the device.
+inline constexpr detail::as_symbol_fn as_symbol{};
 
 /// Whether all of the range is page-locked. An empty range is not.
 template <memory Range> [[nodiscard]] bool is_pinned(Range&& range, call_site site = {}) {

@@ -53,8 +53,8 @@ grid_plan plan_grid(const grid_request& request, std::size_t available_bytes);
 template <int Rank, class Range> auto grid_over(Range& range, const grid_request& request) {
     const auto flat = detail::view_of(range);
     const grid_plan plan = plan_grid(request, flat.size_bytes());
-    return grid_view<element_t<Range>, Rank, space_of<Range>>(flat.data(), plan.extents,
-                                                              plan.strides);
+    return detail::part_of(range, grid_view<element_t<Range>, Rank, space_of<Range>>(
+                                      flat.data(), plan.extents, plan.strides));
 }
 
 } // namespace ferry::inline FERRY_ABI::detail
@@ -85,7 +85,7 @@ template <detail::borrowable_flat Range, int Rank>
 }
 
 /// An `owning_span` with a shape. It allocates, waits and frees as that does.
-template <element T, int Rank, allocator_for<T> Alloc> class owning_grid {
+template <class T, int Rank, allocator_for<T> Alloc> class owning_grid {
     using count = detail::count;
     using flat_type = owning_span<T, Alloc>;
 
@@ -141,6 +141,12 @@ public:
     [[nodiscard]] std::size_t stride(count axis) const { return view_.stride(axis); }
     [[nodiscard]] std::size_t stride_bytes(count axis) const { return view_.stride_bytes(axis); }
 
+    [[nodiscard]] int device_id() const noexcept
+        requires detail::gpu_reaches<memory_space>
+    {
+        return flat_.device_id();
+    }
+
     void label(std::string_view name) { flat_.label(name); }
     [[nodiscard]] std::string_view label() const noexcept { return flat_.label(); }
     void wait(call_site site = {}) const { flat_.wait(site); }
@@ -161,15 +167,18 @@ public:
         return element_at(first, rest...);
     }
 
-    // These never wait.
+    // These never wait. A part of a pinned or managed owner is a `waiting_view`.
 
-    [[nodiscard]] view_type transposed() & noexcept { return peek().transposed(); }
-    [[nodiscard]] const_view_type transposed() const& noexcept { return peek().transposed(); }
+    [[nodiscard]] view_type unsynchronized() & noexcept { return peek(); }
+    [[nodiscard]] const_view_type unsynchronized() const& noexcept { return peek(); }
+
+    [[nodiscard]] auto transposed() & noexcept { return part(peek().transposed()); }
+    [[nodiscard]] auto transposed() const& noexcept { return part(peek().transposed()); }
     template <class... Cuts> [[nodiscard]] auto slice(Cuts... cuts) & {
-        return peek().slice(cuts...);
+        return part(peek().slice(cuts...));
     }
     template <class... Cuts> [[nodiscard]] auto slice(Cuts... cuts) const& {
-        return peek().slice(cuts...);
+        return part(peek().slice(cuts...));
     }
 
     /// See `owning_span::on`.
@@ -184,7 +193,11 @@ public:
     const_view_type read_on(const stream& s = detail::no_stream, call_site site = {}) const& {
         return on(s, site);
     }
+    void done_on(const stream& s = detail::no_stream, call_site site = {}) const {
+        flat_.done_on(s, site);
+    }
 
+    void unsynchronized() const&& = delete;                            // ferry: name the owner
     void transposed() const&& = delete;                                // ferry: name the owner
     template <class... Cuts> void slice(Cuts...) const&& = delete;     // ferry: name the owner
     template <class... Args> void view(Args&&...) const&& = delete;    // ferry: name the owner
@@ -225,6 +238,14 @@ private:
     [[nodiscard]] view_type peek() noexcept { return view_; }
     [[nodiscard]] const_view_type peek() const noexcept { return view_; }
 
+    template <class View> [[nodiscard]] auto part(View view) const noexcept {
+        return detail::part_of(*this, view);
+    }
+
+    void check(int axis, const count& index) const {
+        if (index.value >= extent(axis)) detail::throw_bad_index(index, extent(axis), label());
+    }
+
     [[nodiscard]] const view_type& ready(call_site site) const {
         (void)flat_.data(site);
         return view_;
@@ -233,12 +254,10 @@ private:
     template <class... Rest> [[nodiscard]] T& element_at(count first, Rest... rest) const {
         static_assert(detail::host_reaches<memory_space>,
                       "ferry: the host cannot index device memory; use to_host(), or pass "
-                      "on(stream) to a kernel");
+                      "it to launch or for_each_index");
         int axis = 0;
-        for (const count index : {first, count{rest, first.site}...}) {
-            const std::size_t limit = extent(axis++);
-            if (index.value >= limit) detail::throw_bad_index(index, limit, label());
-        }
+        check(axis, first);
+        (check(++axis, {rest, first.site}), ...);
         return ready(first.site)(first, rest...);
     }
 
@@ -246,9 +265,9 @@ private:
     view_type view_;
 };
 
-template <element T, int Rank> using host_grid = owning_grid<T, Rank, host_allocator<T>>;
-template <element T, int Rank> using pinned_grid = owning_grid<T, Rank, pinned_allocator<T>>;
-template <element T, int Rank> using device_grid = owning_grid<T, Rank, device_allocator<T>>;
-template <element T, int Rank> using managed_grid = owning_grid<T, Rank, managed_allocator<T>>;
+template <class T, int Rank> using host_grid = owning_grid<T, Rank, host_allocator<T>>;
+template <class T, int Rank> using pinned_grid = owning_grid<T, Rank, pinned_allocator<T>>;
+template <class T, int Rank> using device_grid = owning_grid<T, Rank, device_allocator<T>>;
+template <class T, int Rank> using managed_grid = owning_grid<T, Rank, managed_allocator<T>>;
 
 } // namespace ferry::inline FERRY_ABI

@@ -14,8 +14,6 @@ struct interval {
     detail::count last;
 };
 
-template <class T, int Rank, space Space> class grid_view;
-
 } // namespace ferry::inline FERRY_ABI
 
 namespace ferry::inline FERRY_ABI::detail {
@@ -37,7 +35,7 @@ concept mdspan_like = requires(const Mdspan& m) {
 [[noreturn]] void throw_bad_interval(int axis, count first, count last, std::size_t extent);
 
 template <class T, int Rank, space Space>
-region describe(const grid_view<T, Rank, Space>& view, block* owner = nullptr) noexcept {
+region describe(const grid_view<T, Rank, Space>& view, block* owner) noexcept {
     region result{view.data(), owner, Space, !std::is_const_v<T>, Rank, sizeof(T), {}, {}};
     for (int axis = 0; axis < Rank; ++axis) {
         result.extents[axis] = view.extent(axis);
@@ -50,14 +48,18 @@ region describe(const grid_view<T, Rank, Space>& view, block* owner = nullptr) n
 
 FERRY_EXPORT namespace ferry::inline FERRY_ABI {
 
-/// A pointer with an extent and a stride for each axis. Pass it to kernels by value. Never waits.
-template <class T, int Rank, space Space> class grid_view {
+/// A pointer with an extent and a stride for each axis. Pass it to kernels by value. The host's
+/// access through it never waits.
+template <class T, int Rank, space Space>
+class grid_view : public detail::view_calls<grid_view<T, Rank, Space>, grid_view<T, Rank, Space>,
+                                            grid_view<const T, Rank, Space>, Space> {
     static_assert(Rank >= 1 && Rank <= max_rank, "ferry: a grid has 1 to 6 axes");
     using byte = std::conditional_t<std::is_const_v<T>, const char, char>;
 
 public:
     using element_type = T;
     using value_type = std::remove_const_t<T>;
+    using const_view_type = grid_view<const T, Rank, Space>;
     static constexpr space memory_space = Space;
     [[nodiscard]] FERRY_HOST_DEVICE static constexpr int rank() noexcept { return Rank; }
 
@@ -78,6 +80,17 @@ public:
     FERRY_HOST_DEVICE constexpr grid_view(const grid_view<Other, Rank, From>& other) noexcept
         : grid_view(other.data_, other.extents_, other.strides_) {}
 
+    template <detail::gpu_owner Owner>
+        requires(Space == space::device)
+    grid_view(const Owner&, detail::pass_x_on_s_to_a_kernel_or_use_launch = {}) = delete;
+    template <class Other>
+        requires(Space == space::device)
+    grid_view(const grid_view<Other, Rank, space::host>&,
+              detail::a_kernel_cannot_reach_plain_host_memory_use_to_device = {}) = delete;
+
+    [[nodiscard]] FERRY_HOST_DEVICE constexpr grid_view unsynchronized() const noexcept {
+        return *this;
+    }
     /// A reference, since a grid may have gaps: see `data_result`.
     [[nodiscard]] FERRY_HOST_DEVICE constexpr T* const& data() const& noexcept { return data_; }
     [[nodiscard]] FERRY_HOST_DEVICE constexpr T* data() const&& noexcept { return data_; }
@@ -105,12 +118,10 @@ public:
     template <std::convertible_to<detail::count>... Rest>
         requires(sizeof...(Rest) + 1 == Rank)
     FERRY_HOST_DEVICE T& operator()(detail::count first, Rest... rest) const noexcept {
-        const detail::count indices[] = {first, {rest, first.site}...};
-        std::size_t offset = 0;
-        for (int axis = 0; axis < Rank; ++axis) {
-            detail::check_view_index<Space == space::device>(indices[axis], extents_[axis]);
-            offset += indices[axis].value * strides_[axis];
-        }
+        detail::check_reach<Space>(first.site);
+        int axis = 0;
+        std::size_t offset = offset_along(axis, first);
+        ((offset += offset_along(++axis, {rest, first.site})), ...);
         return *at(offset);
     }
 
@@ -134,15 +145,6 @@ public:
         (state.cut(cuts), ...);
         return grid_view<T, kept, Space>(at(state.offset), state.extents, state.strides);
     }
-
-    /// This view, for a kernel about to be launched on `s`. See `owning_span::on`.
-    grid_view on(const stream& s = detail::no_stream, call_site site = {}) const
-        requires detail::gpu_reaches<Space>
-    {
-        detail::declare(detail::describe(*this), s, site);
-        return *this;
-    }
-    void on(const stream&&) const = delete; // the stream would be gone before the launch
 
     /// Converts to any mdspan whose extents and layout can describe this view, or throws.
     template <detail::mdspan_like Mdspan>
@@ -182,6 +184,12 @@ private:
     FERRY_HOST_DEVICE static constexpr std::size_t checked(detail::count index, std::size_t size) {
         if (index.value >= size) FERRY_REFUSE(detail::throw_bad_index(index, size));
         return index.value;
+    }
+
+    [[nodiscard]] FERRY_HOST_DEVICE std::size_t
+    offset_along(int axis, const detail::count& index) const noexcept {
+        detail::check_view_index(index, extents_[axis]);
+        return index.value * strides_[axis];
     }
 
     [[nodiscard]] FERRY_HOST_DEVICE T* at(std::size_t offset) const noexcept {

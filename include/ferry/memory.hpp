@@ -1,11 +1,8 @@
 #pragma once
 
-#include <ferry/grid_view.hpp>
+#include <ferry/waiting_view.hpp>
 
 namespace ferry::inline FERRY_ABI::detail {
-
-template <class Range>
-concept owner = requires(Range& r) { access::peek(r); };
 
 template <class Range>
 concept ferry_view = requires(Range& r) {
@@ -16,7 +13,7 @@ concept ferry_view = requires(Range& r) {
 
 template <owner Range> auto view_of(Range& r) noexcept { return access::peek(r); }
 
-template <ferry_view Range> auto view_of(Range& r) noexcept { return r; }
+template <ferry_view Range> auto view_of(Range& r) noexcept { return r.unsynchronized(); }
 
 template <class Range>
     requires(!owner<Range> && !ferry_view<Range> && contiguous<Range>)
@@ -50,6 +47,10 @@ template <gridded Range> inline constexpr int rank_of<Range> = view_t<Range>::ra
 template <class Range> region region_of(Range& r) {
     if constexpr (owner<Range>) {
         return detail::describe(detail::view_of(r), access::store(r).get());
+    } else if constexpr (std::is_array_v<Range>) {
+        region array = detail::describe(detail::view_of(r));
+        array.find_symbol = runtime_find_symbol;
+        return array;
     } else {
         return detail::describe(detail::view_of(r));
     }
@@ -105,12 +106,15 @@ concept destination = writable_memory<Range> && outlives_call<Range>;
 
 /// Says at compile time why `Dst` cannot be written, or `Src` copied to it.
 template <class Dst, class Src = Dst> constexpr void explain_refusal() {
-    if constexpr (!memory<Dst> || !memory<Src>) {
-        static_assert(never<Dst>, "ferry: not contiguous memory; for a pointer or a Thrust or RMM "
-                                  "container, use as_device");
+    if constexpr (std::is_pointer_v<std::remove_reference_t<Dst>> ||
+                  std::is_pointer_v<std::remove_reference_t<Src>>) {
+        static_assert(never<Dst>, "ferry: a pointer has no size; pass std::span(p, n) for host "
+                                  "memory, or as_device(p, n) for device memory");
+    } else if constexpr (!memory<Dst> || !memory<Src>) {
+        static_assert(never<Dst>, "ferry: not contiguous memory; for a Thrust or RMM container use "
+                                  "as_device, and for a __device__ variable as_symbol");
     } else if constexpr (!element<value_t<Dst>>) {
-        static_assert(never<Dst>, "ferry: the element type is not trivially copyable; if its bytes "
-                                  "may be copied, specialise enable_bitwise_copy");
+        static_assert(explain_element<value_t<Dst>>());
     } else if constexpr (!std::same_as<value_t<Dst>, value_t<Src>>) {
         static_assert(never<Dst>,
                       "ferry::copy: element types differ; convert first, or use as_bytes");
@@ -123,23 +127,34 @@ template <class Dst, class Src = Dst> constexpr void explain_refusal() {
     }
 }
 
+/// Throws unless the bytes are a whole number of well-aligned elements.
+void check_reinterpretation(const void* data, std::size_t bytes, std::size_t element_size,
+                            std::size_t alignment, call_site site);
+
 } // namespace ferry::inline FERRY_ABI::detail
 
 FERRY_EXPORT namespace ferry::inline FERRY_ABI {
 
-/// The bytes of flat memory, in the same space. Never waits.
-template <detail::borrowable_flat Range> [[nodiscard]] auto as_bytes(Range&& range) {
+/// The same flat memory as elements of `T`, which are const if the range's are. Never waits.
+template <element T, detail::borrowable_flat Range>
+[[nodiscard]] auto view_as(Range&& range, call_site site = {}) {
+    using result = std::conditional_t<std::is_const_v<detail::element_t<Range>>, const T, T>;
     const auto view = detail::view_of(range);
-    return basic_view<const std::byte, detail::space_of<Range>>(
-        reinterpret_cast<const std::byte*>(view.data()), view.size_bytes());
+    if constexpr (sizeof(T) != 1)
+        detail::check_reinterpretation(view.data(), view.size_bytes(), sizeof(T), alignof(T), site);
+    return detail::part_of(
+        range, basic_view<result, detail::space_of<Range>>(reinterpret_cast<result*>(view.data()),
+                                                           view.size_bytes() / sizeof(T)));
+}
+
+template <detail::borrowable_flat Range> [[nodiscard]] auto as_bytes(Range&& range) {
+    return ferry::view_as<const std::byte>(range);
 }
 
 template <detail::borrowable_flat Range>
     requires writable_memory<Range>
 [[nodiscard]] auto as_writable_bytes(Range&& range) {
-    const auto view = detail::view_of(range);
-    return basic_view<std::byte, detail::space_of<Range>>(reinterpret_cast<std::byte*>(view.data()),
-                                                          view.size_bytes());
+    return ferry::view_as<std::byte>(range);
 }
 
 } // namespace ferry::inline FERRY_ABI

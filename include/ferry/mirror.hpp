@@ -11,7 +11,7 @@ struct zero_copy {};
 
 /// The same elements on the host and on the device, kept in step by `upload` and `download`.
 /// Under `zero_copy` those move nothing, but order and wait just the same.
-template <element T, class Mode = separate>
+template <class T, class Mode = separate>
     requires std::same_as<Mode, separate> || std::same_as<Mode, zero_copy>
 class mirror {
     using count = detail::count;
@@ -33,14 +33,15 @@ public:
     [[nodiscard]] std::size_t size_bytes() const noexcept { return host_.size_bytes(); }
     [[nodiscard]] std::size_t capacity() const noexcept { return host_.capacity(); }
     [[nodiscard]] bool empty() const noexcept { return host_.empty(); }
+    [[nodiscard]] int device_id() const noexcept { return gpu_side(*this).device_id(); }
 
     /// An owner, so it waits before the host touches it. Resize the mirror, not this.
     [[nodiscard]] pinned_span<T>& host() & noexcept { return host_; }
     [[nodiscard]] const pinned_span<T>& host() const& noexcept { return host_; }
 
-    /// For copies and fills; a kernel takes `on(s)`. Never waits.
-    [[nodiscard]] device_view<T> device() & { return gpu_side(*this).subspan(0); }
-    [[nodiscard]] device_view<const T> device() const& { return gpu_side(*this).subspan(0); }
+    /// Never waits.
+    [[nodiscard]] device_view<T> device() & { return gpu_side(*this).unsynchronized(); }
+    [[nodiscard]] device_view<const T> device() const& { return gpu_side(*this).unsynchronized(); }
 
     /// See `owning_span::on`.
     device_view<T> on(const stream& s = detail::no_stream, call_site site = {}) & {
@@ -51,6 +52,9 @@ public:
     }
     device_view<const T> read_on(const stream& s = detail::no_stream, call_site site = {}) const& {
         return on(s, site);
+    }
+    void done_on(const stream& s = detail::no_stream, call_site site = {}) const {
+        gpu_side(*this).done_on(s, site);
     }
 
     void host() const&& = delete;                                      // ferry: name the owner

@@ -3,6 +3,17 @@
 #include <ferry/copy.hpp>
 #include <ferry/detail/storage.hpp>
 
+namespace ferry::inline FERRY_ABI::detail {
+
+/// Enough of an iterator for a range-based `for` to get as far as a static_assert, and no more.
+template <class T> struct no_iterator {
+    T& operator*() const;
+    void operator++();
+    bool operator==(const no_iterator&) const = default;
+};
+
+} // namespace ferry::inline FERRY_ABI::detail
+
 FERRY_EXPORT namespace ferry::inline FERRY_ABI {
 
 /// Asks for elements that are left uninitialised.
@@ -16,7 +27,8 @@ inline constexpr no_init_t no_init{};
 /// Made with no stream it is ready on return, and its destructor may wait for the device. Made on
 /// a stream it is pooled, and neither end waits. Whatever lets the host touch pinned or managed
 /// elements first waits for the work that ferry knows to use them.
-template <element T, allocator_for<T> Alloc> class owning_span {
+template <class T, allocator_for<T> Alloc> class owning_span {
+    static_assert(detail::explain_element<T>());
     using count = detail::count;
 
 public:
@@ -94,6 +106,13 @@ public:
     [[nodiscard]] bool empty() const noexcept { return size() == 0; }
     [[nodiscard]] Alloc get_allocator() const noexcept { return allocator_; }
 
+    /// The device that it was made on, or its allocator's while it has neither memory nor a stream.
+    [[nodiscard]] int device_id() const noexcept
+        requires detail::gpu_reaches<memory_space>
+    {
+        return storage_.device() != current_device ? storage_.device() : spec().params.device;
+    }
+
     /// Names the span in errors and reports.
     void label(std::string_view name) { storage_.set_label(memory_space, name); }
     [[nodiscard]] std::string_view label() const noexcept { return storage_.label(); }
@@ -138,21 +157,35 @@ public:
         return data(site) + size();
     }
 
-    // These never wait.
-
-    [[nodiscard]] view_type first(count n) & { return peek().first(n); }
-    [[nodiscard]] view_type last(count n) & { return peek().last(n); }
-    [[nodiscard]] view_type subspan(count offset) & { return peek().subspan(offset); }
-    [[nodiscard]] view_type subspan(count offset, count n) & { return peek().subspan(offset, n); }
-    [[nodiscard]] const_view_type first(count n) const& { return peek().first(n); }
-    [[nodiscard]] const_view_type last(count n) const& { return peek().last(n); }
-    [[nodiscard]] const_view_type subspan(count offset) const& { return peek().subspan(offset); }
-    [[nodiscard]] const_view_type subspan(count offset, count n) const& {
-        return peek().subspan(offset, n);
+    detail::no_iterator<T> begin() const
+        requires(memory_space == space::device)
+    {
+        static_assert(detail::never<T>, "ferry: the host cannot iterate over device memory; use "
+                                        "to_vector(d), or for_each_index");
+        return {};
+    }
+    detail::no_iterator<T> end() const
+        requires(memory_space == space::device)
+    {
+        return {};
     }
 
-    /// The view for a kernel about to be launched on `s`; call it at each launch. Never blocks.
-    /// The owner waits for that kernel, and the memory is not reused until it is done.
+    // These never wait. A part of a pinned or managed owner is a `waiting_view`.
+
+    [[nodiscard]] view_type unsynchronized() & noexcept { return peek(); }
+    [[nodiscard]] const_view_type unsynchronized() const& noexcept { return peek(); }
+
+    [[nodiscard]] auto first(count n) & { return whole().first(n); }
+    [[nodiscard]] auto last(count n) & { return whole().last(n); }
+    [[nodiscard]] auto subspan(count offset) & { return whole().subspan(offset); }
+    [[nodiscard]] auto subspan(count offset, count n) & { return whole().subspan(offset, n); }
+    [[nodiscard]] auto first(count n) const& { return whole().first(n); }
+    [[nodiscard]] auto last(count n) const& { return whole().last(n); }
+    [[nodiscard]] auto subspan(count offset) const& { return whole().subspan(offset); }
+    [[nodiscard]] auto subspan(count offset, count n) const& { return whole().subspan(offset, n); }
+
+    /// The view for kernels that ferry does not launch itself, which may be kept. Never blocks.
+    /// Until `done_on(s)`, every wait and host access also waits for all the work on `s`.
     view_type on(const stream& s = detail::no_stream, call_site site = {}) & {
         return declared(peek(), s, site);
     }
@@ -162,7 +195,12 @@ public:
     const_view_type read_on(const stream& s = detail::no_stream, call_site site = {}) const& {
         return on(s, site);
     }
+    /// Promises that no later work on `s` uses a view from `on(s)`. Never blocks.
+    void done_on(const stream& s = detail::no_stream, call_site site = {}) const {
+        detail::end_declaration(detail::region_of(*this), s, site);
+    }
 
+    void unsynchronized() const&& = delete;                            // ferry: name the owner
     template <class... Args> void view(Args&&...) const&& = delete;    // ferry: name the owner
     template <class... Args> void first(Args&&...) const&& = delete;   // ferry: name the owner
     template <class... Args> void last(Args&&...) const&& = delete;    // ferry: name the owner
@@ -178,13 +216,7 @@ public:
     /// Fetches one element. Blocks.
     [[nodiscard]] T read(count index, stream_ref s = {}) const {
         check(index);
-        struct alignas(T) bytes {
-            unsigned char all[sizeof(T)];
-        };
-        detail::temporary<bytes> room;
-        T* const value = reinterpret_cast<T*>(room.get().all);
-        ferry::copy(host_view<T>(value, 1), subspan(index, 1), s, index.site);
-        return *std::launder(value);
+        return peek().read(index, s);
     }
 
     [[nodiscard]] owning_span clone(stream_ref s = {}, call_site site = {}) const {
@@ -235,8 +267,15 @@ private:
     [[nodiscard]] view_type peek() noexcept { return view_type(data_, size()); }
     [[nodiscard]] const_view_type peek() const noexcept { return const_view_type(data_, size()); }
 
+    [[nodiscard]] detail::part_t<view_type> whole() noexcept {
+        return detail::part_of(*this, peek());
+    }
+    [[nodiscard]] detail::part_t<const_view_type> whole() const noexcept {
+        return detail::part_of(*this, peek());
+    }
+
     [[nodiscard]] T* const& ready([[maybe_unused]] call_site site) const {
-        if constexpr (detail::host_reaches<memory_space> && detail::gpu_reaches<memory_space>) {
+        if constexpr (detail::both_reach<memory_space>) {
             storage_.wait_if_busy(site);
         }
         return data_;
@@ -249,7 +288,7 @@ private:
     [[nodiscard]] T* element_at(count index) const {
         static_assert(detail::host_reaches<memory_space>,
                       "ferry: the host cannot index device memory; use read(i) or to_host(), or "
-                      "pass on(stream) to a kernel");
+                      "pass it to launch or for_each_index");
         check(index);
         return ready(index.site) + index.value;
     }
@@ -272,17 +311,17 @@ private:
     T* data_ = pointer(); ///< The same as `storage_` holds, with its type.
 };
 
-template <element T, allocator_for<T> Alloc = host_allocator<T>>
+template <class T, allocator_for<T> Alloc = host_allocator<T>>
     requires(detail::declared_space<Alloc> == space::host ||
              detail::declared_space<Alloc> == space::pinned)
 using host_span = owning_span<T, Alloc>;
 
-template <element T, allocator_for<T> Alloc = device_allocator<T>>
+template <class T, allocator_for<T> Alloc = device_allocator<T>>
     requires(detail::declared_space<Alloc> == space::device ||
              detail::declared_space<Alloc> == space::managed)
 using device_span = owning_span<T, Alloc>;
 
-template <element T> using pinned_span = host_span<T, pinned_allocator<T>>;
-template <element T> using managed_span = device_span<T, managed_allocator<T>>;
+template <class T> using pinned_span = host_span<T, pinned_allocator<T>>;
+template <class T> using managed_span = device_span<T, managed_allocator<T>>;
 
 } // namespace ferry::inline FERRY_ABI

@@ -62,6 +62,8 @@ private:
 /// The milliseconds from one event to another of the same device. Blocks until both are done.
 [[nodiscard]] double elapsed(const event& start, const event& stop, call_site site = {});
 
+class graph;
+
 struct stream_options {
     int device = current_device;
     int priority = 0;          ///< Lower runs sooner, as in CUDA.
@@ -108,6 +110,11 @@ public:
         adopt(new detail::host_task_for<std::decay_t<Function>>(std::forward<Function>(function)),
               !std::is_trivially_destructible_v<std::decay_t<Function>>, site);
     }
+
+    /// Records, and does not run, what `function` queues on this stream. If that throws, the
+    /// capture ends and the stream is as it was.
+    template <std::invocable Function>
+    [[nodiscard]] graph capture(Function&& function, call_site site = {}) const;
 
 private:
     friend struct detail::access;

@@ -16,6 +16,15 @@ concept element = std::is_object_v<T> && !std::is_volatile_v<T> &&
 
 } // namespace ferry::inline FERRY_ABI
 
+namespace ferry::inline FERRY_ABI {
+
+// These have a copy constructor of their own, which copies the bytes.
+template <> inline constexpr bool enable_bitwise_copy<__half2> = true;
+template <> inline constexpr bool enable_bitwise_copy<__nv_bfloat162> = true;
+template <> inline constexpr bool enable_bitwise_copy<__hip_bfloat162> = true;
+
+} // namespace ferry::inline FERRY_ABI
+
 namespace ferry::inline FERRY_ABI::detail {
 
 /// A value-initialised `T`, which is on the heap if it could overflow the stack.
@@ -46,6 +55,17 @@ concept host_reaches = Space != space::device;
 
 template <space Space>
 concept gpu_reaches = Space != space::host;
+
+/// Whether the host must wait for the GPU before it touches such memory.
+template <space Space>
+concept both_reach = host_reaches<Space> && gpu_reaches<Space>;
+
+/// For a static_assert in each owner. As a constraint it would fail in the compiler's words.
+template <class T> constexpr bool explain_element() {
+    static_assert(element<T>, "ferry: the element type is not trivially copyable; if its bytes may "
+                              "be copied, specialise enable_bitwise_copy");
+    return true;
+}
 
 /// The space that an allocator or a range says it has.
 template <class Type> inline constexpr space declared_space = space::host;

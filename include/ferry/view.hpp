@@ -1,12 +1,7 @@
 #pragma once
 
-#include <ferry/detail/region.hpp>
-
-FERRY_EXPORT namespace ferry::inline FERRY_ABI {
-
-template <class T, space Space> class basic_view;
-
-} // namespace ferry::inline FERRY_ABI
+#include <ferry/detail/device_iterator.hpp>
+#include <ferry/detail/view_calls.hpp>
 
 namespace ferry::inline FERRY_ABI::detail {
 
@@ -28,8 +23,7 @@ concept plain_range =
 template <class Range>
 using range_element = std::remove_pointer_t<decltype(std::data(std::declval<Range&>()))>;
 
-template <class T, space Space>
-region describe(basic_view<T, Space> view, block* owner = nullptr) noexcept {
+template <class T, space Space> region describe(basic_view<T, Space> view, block* owner) noexcept {
     region flat;
     flat.data = view.data();
     flat.owner = owner;
@@ -45,12 +39,15 @@ region describe(basic_view<T, Space> view, block* owner = nullptr) noexcept {
 
 FERRY_EXPORT namespace ferry::inline FERRY_ABI {
 
-/// A pointer and a size that borrow memory in space `Space`. Pass it to kernels by value. Never
-/// waits.
-template <class T, space Space> class basic_view {
+/// A pointer and a size that borrow memory in space `Space`. Pass it to kernels by value. The
+/// host's access through it never waits.
+template <class T, space Space>
+class basic_view : public detail::view_calls<basic_view<T, Space>, basic_view<T, Space>,
+                                             basic_view<const T, Space>, Space> {
 public:
     using element_type = T;
     using value_type = std::remove_const_t<T>;
+    using const_view_type = basic_view<const T, Space>;
     static constexpr space memory_space = Space;
 
     basic_view() = default;
@@ -70,6 +67,17 @@ public:
                     (!std::same_as<std::remove_const_t<Range>, basic_view>)
     constexpr basic_view(Range& range) : data_(std::data(range)), size_(std::size(range)) {}
 
+    template <detail::gpu_owner Owner>
+        requires(Space == space::device)
+    basic_view(const Owner&, detail::pass_x_on_s_to_a_kernel_or_use_launch = {}) = delete;
+    template <class Other>
+        requires(Space == space::device)
+    basic_view(basic_view<Other, space::host>,
+               detail::a_kernel_cannot_reach_plain_host_memory_use_to_device = {}) = delete;
+
+    [[nodiscard]] FERRY_HOST_DEVICE constexpr basic_view unsynchronized() const noexcept {
+        return *this;
+    }
     [[nodiscard]] FERRY_HOST_DEVICE constexpr detail::data_result<T, Space> data() const& noexcept {
         return data_;
     }
@@ -81,19 +89,22 @@ public:
     }
 
     FERRY_HOST_DEVICE constexpr T& operator[](detail::count index) const noexcept {
-        detail::check_view_index<Space == space::device>(index, size_);
+        detail::check_view_index(index, size_);
+        detail::check_reach<Space>(index.site);
         return data_[index.value];
     }
 
-    [[nodiscard]] FERRY_HOST_DEVICE constexpr T* begin() const noexcept
-        requires detail::host_reaches<Space>
-    {
-        return data_;
+    /// A device view's iterators are for kernels.
+    [[nodiscard]] FERRY_HOST_DEVICE constexpr auto begin(call_site site = {}) const noexcept {
+        if constexpr (detail::host_reaches<Space>) {
+            detail::check_reach<Space>(site);
+            return data_;
+        } else {
+            return detail::device_iterator<T>(data_, site);
+        }
     }
-    [[nodiscard]] FERRY_HOST_DEVICE constexpr T* end() const noexcept
-        requires detail::host_reaches<Space>
-    {
-        return data_ + size_;
+    [[nodiscard]] FERRY_HOST_DEVICE constexpr auto end(call_site site = {}) const noexcept {
+        return begin(site) + static_cast<std::ptrdiff_t>(size_);
     }
 
     [[nodiscard]] FERRY_HOST_DEVICE constexpr basic_view subspan(detail::count offset,
@@ -111,14 +122,21 @@ public:
         return subspan({length.value < size_ ? size_ - length.value : 0, length.site}, length);
     }
 
-    /// This view, for a kernel about to be launched on `s`. See `owning_span::on`.
-    basic_view on(const stream& s = detail::no_stream, call_site site = {}) const
-        requires detail::gpu_reaches<Space>
-    {
-        detail::declare(detail::describe(*this), s, site);
-        return *this;
+    /// Fetches one element. Blocks.
+    [[nodiscard]] value_type read(detail::count index, stream_ref s = {}) const {
+        if (index.value >= size_) detail::throw_bad_index(index, size_);
+        struct alignas(T) bytes {
+            unsigned char all[sizeof(T)];
+        };
+        detail::temporary<bytes> room;
+        auto* const value = reinterpret_cast<value_type*>(room.get().all);
+        detail::copy(Space == space::device    ? copy_kind::device_to_host
+                     : Space == space::managed ? copy_kind::automatic
+                                               : copy_kind::host_to_host,
+                     detail::describe(basic_view<value_type, space::host>(value, 1)),
+                     detail::describe(subspan(index, 1)), s, index.site);
+        return *std::launder(value);
     }
-    void on(const stream&&) const = delete; // the stream would be gone before the launch
 
 private:
     T* data_ = nullptr;

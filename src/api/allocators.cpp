@@ -79,7 +79,7 @@ void deallocate(void* data, const stream& s) noexcept {
     const owned_block memory(ctx().index->find_own(data));
     if (!memory || memory->where() == space::host || access::link(s) == nullptr || ctx().forked)
         return;
-    ignore_errors([&] { memory->uses.declare(access::link(s)->cache->stream(), false); });
+    ignore_errors([&] { memory->uses.declare(access::link(s)->cache->stream(), 0); });
 }
 
 void* reserve_growable(const allocation_params& params, count n, std::size_t max_bytes) {

@@ -2,7 +2,7 @@
 
 #include "streams/host_functions.hpp"
 
-#include <ferry/grid_view.hpp>
+#include <ferry/memory.hpp>
 
 #include <cstdio>
 #include <cstdlib>
@@ -41,6 +41,20 @@ void throw_bad_interval(int axis, count first, count last, std::size_t extent) {
              ") does not fit axis ", axis, ", whose extent is ", extent, '.');
 }
 
+void check_reinterpretation(const void* data, std::size_t bytes, std::size_t element_size,
+                            std::size_t alignment, call_site site) {
+    if (bytes % element_size != 0) {
+        throw_at(site, errc::size_mismatch, "view_as: ", bytes,
+                 " bytes are no whole number of elements of ", element_size,
+                 " bytes. Take a part with first(n).");
+    }
+    if (bytes != 0 && bits_of(data) % alignment != 0) {
+        throw_at(site, errc::misuse, "view_as: the type must be aligned to ", alignment,
+                 " bytes, but the memory begins ", bits_of(data) % alignment,
+                 " past such a boundary.");
+    }
+}
+
 void throw_misuse(const char* why, call_site site) { throw_at(site, errc::misuse, why); }
 
 void throw_unsupported(const char* why, call_site site) { throw_at(site, errc::backend, why); }
@@ -50,8 +64,11 @@ void abort_on_index(count index, std::size_t size) noexcept {
 }
 
 void abort_unless_host_plays_device(call_site site) noexcept {
-    if (in_host_function() && driver_in_use() && driver().emulated) return;
-    abort_at(site, "the host indexed a device view. Pass it to a kernel, or use to_host().");
+    if (in_host_function() && driver_in_use() &&
+        driver().kernels->takes() == kernel_ops::form::host_loop)
+        return;
+    abort_at(site,
+             "the host indexed a device view. Pass it to a kernel, or use read(i) or to_vector().");
 }
 
 } // namespace ferry::inline FERRY_ABI::detail

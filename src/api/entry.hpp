@@ -30,6 +30,7 @@ public:
     }
     entry(entry&&) = delete;
     ~entry() {
+        if (call_.default_streams != 0) leave_default_streams(call_);
         if (observed()) ignore_errors([] { notify(&observer::call_ended); });
     }
 

@@ -5,6 +5,7 @@
 #include "api/entry.hpp"
 #include "memory/allocate.hpp"
 #include "transfer/operand.hpp"
+#include "transfer/symbols.hpp"
 
 #include <ferry/foreign.hpp>
 #include <gsl/util>
@@ -52,6 +53,12 @@ void check_claim(const region& claimed, call_site site) {
     constexpr std::array names{"", "as_pinned", "as_device", "as_managed"};
     const entry in(names.at(static_cast<std::size_t>(claimed.where)), site);
     (void)resolve(claimed, "the memory");
+}
+
+void* symbol_address(const void* symbol, std::size_t bytes, runtime_lookup find, int device,
+                     call_site site) {
+    const entry in("as_symbol", site);
+    return address_of_variable(symbol, bytes, find, device);
 }
 
 bool is_page_locked(const region& range, call_site site) {

@@ -3,6 +3,7 @@
 #include "api/entry.hpp"
 #include "base/thread_group.hpp"
 #include "diagnostics/diagnostics.hpp"
+#include "memory/capture.hpp"
 #include "memory/device_memory.hpp"
 #include "memory/foreign.hpp"
 #include "memory/growable.hpp"
@@ -11,6 +12,7 @@
 #include "runtime/copy_pool.hpp"
 #include "runtime/settings.hpp"
 #include "streams/deferred_frees.hpp"
+#include "transfer/symbols.hpp"
 
 #include <pthread.h>
 
@@ -79,17 +81,18 @@ void register_exit_handler() { (void)std::atexit(stop_using_driver); }
 
 context::context()
     : host_ranges(std::make_unique<host_range_locks>()),
-      growable(std::make_unique<growable_ranges>()), foreign(std::make_unique<foreign_uses>()),
-      index(std::make_unique<block_index>()),
+      growable(std::make_unique<growable_ranges>()), captures(std::make_unique<capture_registry>()),
+      foreign(std::make_unique<foreign_uses>()), index(std::make_unique<block_index>()),
       host_functions(std::make_unique<host_function_order>()),
       deferred_frees(std::make_unique<deferred_free_queues>()),
-      copy_threads(std::make_unique<copy_pool>()),
+      symbols(std::make_unique<symbol_table>()), copy_threads(std::make_unique<copy_pool>()),
       platform(std::make_unique<detail::platform>(register_exit_handler)),
       threads(std::make_unique<thread_group>()), settings(std::make_unique<detail::settings>()),
       counters(std::make_unique<memory_counters>()) {}
 
 /// What holds streams and events goes first, while the back end and its threads are still there.
 context::~context() {
+    captures.reset();
     observers.clear();
     memory.clear();
     growable.reset();
@@ -117,7 +120,8 @@ void start_context() {
         // The synchronizer is first, so that the others see work that is done.
         if (asked.sync) all.observers.push_back(make_synchronizer());
         if (asked.profile) all.observers.push_back(make_profiler());
-        for (const auto make : {make_race_checker, make_contents_checker, make_lifetime_checker}) {
+        for (const auto make : {make_race_checker, make_contents_checker, make_lifetime_checker,
+                                make_launch_checker}) {
             if (asked.check) all.observers.push_back(make());
         }
         all.exact_allocations = asked.check;

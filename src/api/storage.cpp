@@ -118,12 +118,19 @@ storage::storage(const allocation_spec& spec, const count& n, const void* value,
 
 void storage::release() noexcept { deallocate_block{}(block_); }
 
-void storage::wait(call_site site) const {
-    if (block_ == nullptr || block_->where() == space::host || in_host_function()) return;
+void block_waiter::wait_for_block(block* memory, call_site site) {
+    if (memory == nullptr || memory->where() == space::host || in_host_function()) return;
     const entry in("wait", site);
     driver(); // throws in a forked child
-    block_->uses.wait_and_close();
-    notify(&observer::block_awaited, block_, nullptr);
+    memory->uses.wait();
+    if (!observed()) return;
+    notify(&observer::block_awaited, memory, nullptr);
+    if (!memory->uses.declared_streams().empty()) notify(&observer::polled);
+}
+
+int storage::device() const noexcept {
+    return block_ != nullptr && (block_->bytes != 0 || block_->home) ? block_->device()
+                                                                     : current_device;
 }
 
 void storage::reserve(const allocation_spec& spec, count n, const stream& s) {
@@ -171,8 +178,7 @@ void storage::apply(const allocation_spec& spec, const change& wanted, const str
         const std::size_t roomy = wanted.exact ? 0 : capacity_ + capacity_ / 2;
         moved = successor(block_, spec, wanted.room, roomy, home_of(s));
         // The block may come from another stream's cache, where its last owner is still at work.
-        on != nullptr ? moved->uses.order_when_ready(*on)
-                      : moved->uses.wait(use_scope::since_last_wait);
+        on != nullptr ? moved->uses.order_when_ready(*on) : moved->uses.wait();
         notify(&observer::left_uninitialised, *moved, on);
         if (block_ != nullptr) copy_elements(*moved, *block_, element_size, wanted.kept, on);
     }

@@ -1,4 +1,5 @@
 #include "api/entry.hpp"
+#include "memory/capture.hpp"
 #include "memory/device_memory.hpp"
 #include "streams/deferred_frees.hpp"
 
@@ -9,11 +10,12 @@ const stream no_stream = access::wrap(nullptr);
 
 struct event_link {
     explicit event_link(const stream_state& s)
-        : native(s.handle(), true), captured(s.capturing()),
+        : native(s.handle(), true), captured(s.capturing()), capture(captured ? s.capture_id() : 0),
           after(ctx().host_functions->before(s)) {}
 
     native_event native;
     bool captured; ///< Then it orders streams within the capture, and means nothing to the host.
+    std::uint64_t capture;
     host_function_order::functions after;
 };
 
@@ -49,6 +51,15 @@ stream_state& uncaptured(const stream& s, std::string_view what) {
     stream_state& state = *state_of(s);
     if (state.capturing()) refuse_capture(what, "Do it after the capture has ended.");
     return state;
+}
+
+void join_capture(stream_state& stream, const event_link& point) {
+    if (stream.is_default()) refuse_capture("the default stream", "Use a ferry::stream.");
+    const auto capture = ctx().captures->find(point.capture);
+    if (capture && capture->is_ferrys) capture->shut_out_default_stream(stream);
+    stream.enter_capture(*ctx().streams[stream.device()].default_stream, [&] {
+        driver().streams->wait_event(stream.handle(), point.native.handle());
+    });
 }
 
 const native_event& uncaptured(const event_link& point) {
@@ -154,6 +165,8 @@ event stream::record(call_site site) const {
     stream_state& state = *state_of(*this);
     event result;
     result.link_ = new event_link(state);
+    // So that the capture's other streams know which one it began on.
+    if (result.link_->captured) succeeds([&] { ctx().captures->of(state); });
     notify(&observer::event_recorded, result.link_, state);
     return result;
 }
@@ -163,7 +176,7 @@ void stream::wait(const event& point, call_site site) const {
     stream_state& state = *state_of(*this);
     if (point.link_ == nullptr) return;
     if (point.link_->captured) {
-        driver().streams->wait_event(state.handle(), point.link_->native.handle());
+        join_capture(state, *point.link_);
     } else {
         state.order_after(point.link_->native);
     }

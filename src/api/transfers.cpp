@@ -1,4 +1,4 @@
-// copy, fill, on, the hints, and batches.
+// copy, fill, declarations, the hints, and batches.
 
 #include "api/entry.hpp"
 #include "streams/deferred_frees.hpp"
@@ -28,6 +28,25 @@ void run(const batch& copies, stream_ref s, call_site site) {
 void declare(const region& used, const stream& s, call_site site) {
     const entry in("on", site);
     declare_use(used, state_of(s));
+}
+
+void end_declaration(const region& used, const stream& s, call_site site) {
+    const entry in("done_on", site);
+    end_declared_use(used, state_of(s));
+}
+
+void wait_for(const region& used, call_site site) {
+    if (in_host_function()) return;
+    const entry in("wait", site);
+    driver();
+    const operand target = resolve(used, "the view");
+    if (target.bytes == 0) return;
+    wait_for_work_on(target);
+    if (target.owner != nullptr) return;
+    // Work on a blocking stream is not noted for foreign memory, since this comes after it.
+    stream_state& standard = default_stream(resolve_device(target.at.device));
+    standard.wait(standard.now());
+    notify(&observer::stream_awaited, standard);
 }
 
 void prefetch(const region& range, space to, stream_ref s, call_site site) {

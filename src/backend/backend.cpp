@@ -18,6 +18,9 @@ void raise(failure kind, std::string_view what, std::string_view reason) {
              "), and this process cannot use it again. The cause may be an earlier kernel: "
              "FERRY_SYNC=1 narrows it down, and compute-sanitizer names it.");
     case failure::capture: fail(errc::capture, what, " failed in a graph capture: ", reason, '.');
+    case failure::unjoined:
+        fail(errc::capture, "another stream joined the capture, and its work was never waited for. "
+                            "End the function with s.wait(that_stream).");
     case failure::foreign_context:
         fail(errc::misuse, what,
              " belongs to a context from cuCtxCreate or to a green context, and ferry "

@@ -6,7 +6,11 @@
 
 #include "backend/walk.hpp"
 
+#include <ferry/detail/runtime_calls.hpp>
+
+#include <functional>
 #include <memory>
+#include <string>
 #include <string_view>
 
 namespace ferry::inline FERRY_ABI::detail {
@@ -19,6 +23,7 @@ enum class failure : std::uint8_t {
     no_device,
     device_fault,
     capture,
+    unjoined,
     foreign_context,
     other
 };
@@ -62,6 +67,22 @@ struct stream_info {
     bool non_blocking = false;
     bool per_thread = false; ///< The handle names a different stream on each thread.
     std::uint64_t id = 0;    ///< Never reused. 0 if there is none, as during a capture.
+};
+
+/// A graph that is ready to launch.
+struct graph_handle {
+    void* native = nullptr;
+    int device = 0;
+};
+
+/// A launch of a user's `__global__` function.
+struct kernel_launch {
+    const void* function;
+    runtime_lookup find; ///< If null, the back end's own runtime is asked.
+    std::array<std::size_t, 3> blocks;
+    std::array<std::size_t, 3> threads;
+    std::size_t shared_bytes;
+    void** arguments;
 };
 
 using callback = void (*)(void*) noexcept;
@@ -160,6 +181,30 @@ struct copy_ops {
     }
 };
 
+/// Users' kernels and device variables. A back end takes the one form of kernel that it names.
+struct kernel_ops {
+    enum class form : std::uint8_t { global_function, submission, host_loop };
+
+    virtual ~kernel_ops() = default;
+    [[nodiscard]] virtual form takes() const = 0;
+    /// A size past the device's limits is refused in words, and leaves a capture valid.
+    virtual void launch(const kernel_launch& kernel, stream_handle s) {
+        raise(failure::unsupported, "launching a __global__ function (for_each_index works)");
+    }
+    /// Calls `queue_kernel` with the native stream.
+    virtual void submit(const std::function<void(void*)>& queue_kernel, stream_handle s) {}
+    /// A loop that gives false has faulted the device.
+    virtual void run_loop(std::function<bool()> loop, stream_handle s) {}
+
+    /// The device's address of a variable; or null, which may leave an error in the runtime.
+    virtual void* find_symbol(const void* variable, std::size_t bytes, runtime_lookup find,
+                              int device) {
+        raise(failure::unsupported, "device variables");
+    }
+    /// The runtime's error that this thread has not yet read, unless it is a fault. It stays.
+    virtual std::string unread_error() { return {}; }
+};
+
 /// A stream-ordered pool of device memory.
 struct pool_ops {
     virtual ~pool_ops() = default;
@@ -184,12 +229,21 @@ struct capture_ops {
     virtual ~capture_ops() = default;
     /// True also for a default stream that a capture on another stream forbids to use.
     virtual bool is_capturing(stream_handle s) = 0;
-    /// The same for all the streams of one capture, never reused, and never 0.
-    virtual std::uint64_t capture_id(stream_handle s) {
-        raise(failure::unsupported, "making or initialising a span in a graph capture");
-    }
+    /// The same for all the streams of one capture, and never reused. 0 outside a valid one.
+    virtual std::uint64_t capture_id(stream_handle s) = 0;
     /// Calls `function`, as a host function, once the graph being captured and its runs are gone.
-    virtual void on_graph_destroyed(stream_handle s, callback function, void* argument) {}
+    virtual void on_graph_destroyed(stream_handle s, callback function, void* argument) {
+        raise(failure::unsupported, "making a span in a capture that ferry did not begin");
+    }
+
+    /// It restricts no thread's other calls.
+    virtual void begin_capture(stream_handle s) = 0;
+    /// The capture is over even if this throws. Gives null unless `keep`.
+    virtual void* end_capture(stream_handle s, bool keep) = 0;
+    /// Each launch also comes after the graph's earlier ones.
+    virtual void launch_graph(graph_handle graph, stream_handle s) = 0;
+    /// Its launches must be done.
+    virtual void destroy_graph(graph_handle graph) = 0;
 };
 
 #pragma GCC diagnostic pop
@@ -199,11 +253,11 @@ struct backend {
     std::string_view name;
     int device_count = 0;
     bool native_streams = false; ///< Whether a `stream_handle::native` means anything to users.
-    bool emulated = false;       ///< Whether host functions stand in for kernels.
     bool no_bus = false; ///< Whether the devices are the host, so that staging gains nothing.
     std::unique_ptr<memory_ops> memory;
     std::unique_ptr<stream_ops> streams;
     std::unique_ptr<copy_ops> copies;
+    std::unique_ptr<kernel_ops> kernels;
     // Null where the platform has none.
     std::unique_ptr<pool_ops> pool = nullptr;
     std::unique_ptr<virtual_memory_ops> virtual_memory = nullptr;

@@ -25,10 +25,13 @@ public:
         return current_ != nullptr && current_->is_transfer;
     }
 
+    [[nodiscard]] const call* outer() const noexcept { return outer_; }
+
     const char* name;
     call_site site;
-    int device = current_device; ///< Of the span being made, for its allocator.
-    bool is_transfer = false;    ///< A copy or a fill, within which no owner is ever destroyed.
+    int device = current_device;       ///< Of the span being made, for its allocator.
+    std::uint64_t default_streams = 0; ///< A bit for each device whose default stream it uses.
+    bool is_transfer = false; ///< A copy or a fill, within which no owner is ever destroyed.
 
 private:
     static constinit thread_local call* current_;

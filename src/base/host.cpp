@@ -1,5 +1,6 @@
 #include "base/host.hpp"
 
+#include <link.h>
 #include <sched.h>
 #include <sys/sysinfo.h>
 #include <sys/uio.h>
@@ -43,6 +44,19 @@ bool host_can_read(const void* address) noexcept {
     const iovec to{&byte, 1};
     const iovec from{const_cast<void*>(address), 1}; // NOLINT: only read
     return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1 || errno != EFAULT;
+}
+
+static_storage static_storage_at(const void* address) noexcept {
+    const auto look = [](dl_phdr_info* image, std::size_t /*size*/, void* wanted) {
+        for (const auto& part : std::span(image->dlpi_phdr, image->dlpi_phnum)) {
+            const auto offset = reinterpret_cast<std::uintptr_t>(wanted) - image->dlpi_addr;
+            if (part.p_type != PT_LOAD || offset - part.p_vaddr >= part.p_memsz) continue;
+            return static_cast<int>((part.p_flags & PF_W) != 0 ? static_storage::writable
+                                                               : static_storage::read_only);
+        }
+        return 0;
+    };
+    return static_cast<static_storage>(dl_iterate_phdr(look, const_cast<void*>(address)));
 }
 
 unsigned cgroup_core_limit(const fs::path& membership, const fs::path& root) {

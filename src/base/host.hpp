@@ -14,6 +14,10 @@ std::size_t swap_space() noexcept;
 /// False if reading the address would fault, as a device pointer does. One system call.
 bool host_can_read(const void* address) noexcept;
 
+enum class static_storage : std::uint8_t { none, read_only, writable };
+/// Whether the address lies in the program's or a library's own variables.
+static_storage static_storage_at(const void* address) noexcept;
+
 /// The cores that the calling thread may use: its affinity mask, cut to the cgroup's CPU limit.
 unsigned usable_cores();
 

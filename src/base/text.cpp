@@ -4,6 +4,15 @@
 #include <iomanip>
 
 namespace ferry::inline FERRY_ABI::detail {
+namespace {
+
+/// A span from `emplace_back` or `make_unique` has its site in a standard header.
+bool is_users(call_site site) {
+    return site.file != nullptr &&
+           std::string_view(site.file).find("/include/c++/") == std::string_view::npos;
+}
+
+} // namespace
 
 std::ostream& operator<<(std::ostream& out, in_bytes size) {
     constexpr std::array units{" B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB"};
@@ -32,9 +41,14 @@ std::ostream& operator<<(std::ostream& out, const count& number) {
 }
 
 std::ostream& operator<<(std::ostream& out, call_site site) {
-    if (site.file == nullptr) return out << "ferry";
+    if (!is_users(site)) return out << "ferry";
     const std::string_view path = site.file;
     return out << text(path.substr(path.rfind('/') + 1), ':', site.line);
+}
+
+std::ostream& operator<<(std::ostream& out, made_at place) {
+    return is_users(place.site) ? out << "made at " << place.site
+                                : out << "made through the standard library";
 }
 
 std::string_view name_of(space where) noexcept {

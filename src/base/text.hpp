@@ -18,6 +18,12 @@ struct quoted {
     std::string_view value;
 };
 
+/// Prints as "made at main.cpp:12".
+struct made_at {
+    call_site site;
+};
+
+std::ostream& operator<<(std::ostream& out, made_at place);
 std::ostream& operator<<(std::ostream& out, in_bytes size);
 std::ostream& operator<<(std::ostream& out, quoted label);
 std::ostream& operator<<(std::ostream& out, const count& number);

@@ -50,7 +50,7 @@ class contents_checker final : public observer {
             return;
         auto inspect = [data = task.dst.at.address, rows = task.rows, size = task.element_size,
                         start = text(call::current()->site, ": copy: ", task.src.name("the source"),
-                                     " was made with no_init at ", source->made_at)] {
+                                     " was ", made_at{source->made_at}, " with no_init")] {
             const auto first = first_unwritten(data, rows, size);
             if (!first) return;
             (void)std::fputs(text(start, ", and nothing has written element ", *first,

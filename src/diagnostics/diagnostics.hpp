@@ -4,10 +4,11 @@
 
 namespace ferry::inline FERRY_ABI::detail {
 
-// FERRY_CHECK is these three.
+// FERRY_CHECK is these four.
 std::unique_ptr<observer> make_race_checker();
 std::unique_ptr<observer> make_contents_checker();
 std::unique_ptr<observer> make_lifetime_checker();
+std::unique_ptr<observer> make_launch_checker();
 // FERRY_SYNC and FERRY_PROFILE.
 std::unique_ptr<observer> make_synchronizer();
 std::unique_ptr<observer> make_profiler();

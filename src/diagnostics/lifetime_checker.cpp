@@ -93,7 +93,7 @@ std::string live_spans() {
     for (const auto& [bytes, one] : by_size) {
         result +=
             text(std::setw(10), in_bytes{bytes}, "  ",
-                 name_span(one->label, "no label", one->where), ", made at ", one->made_at, '\n');
+                 name_span(one->label, "no label", one->where), ", ", made_at{one->made_at}, '\n');
     }
     return result;
 }

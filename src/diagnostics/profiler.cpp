@@ -83,6 +83,8 @@ class profiler final : public observer {
             innermost()->blocked += (starts ? -1 : 1) * (clock::now() - innermost()->since);
     }
 
+    void polled() override { add({"wait", "declared", 0}); }
+
     void allocated(const block& memory) override {
         const bool pooled = memory.home && memory.where() != space::host;
         if (memory.bytes != 0) add({"allocate", pooled ? "pooled" : "no stream", memory.bytes});
@@ -99,7 +101,7 @@ class profiler final : public observer {
         std::unique_lock held(mutex_);
         const auto start = started_.extract(&work);
         held.unlock();
-        if (summary.bytes == 0) return;
+        if (summary.bytes == 0 && !summary.computes) return;
         if (work.drained()) return add(summary);
         add(summary, start.mapped(), std::make_shared<native_event>(work.stream().handle(), true));
     }
@@ -170,6 +172,11 @@ class profiler final : public observer {
         if (key.kind == "allocate" && key.route == "no stream" && key.call != "host_span") {
             return text(sum.count, " allocations with no stream, each of which asks the driver and "
                                    "may wait for the device. Pass a stream to pool them.");
+        }
+        if (key.route == "declared" && sum.blocked < sum.time / 2) {
+            return text(sum.count,
+                        " host accesses, each of which asks a stream that on() declared. "
+                        "Take view() before the loop, call done_on(), or use launch().");
         }
         const bool crosses = key.kind != "batch" && key.route != "host" && key.route != "none";
         if (key.call == "copy" && crosses && sum.bytes / sum.count < small_copy_bytes) {

@@ -22,7 +22,7 @@ class synchronizer final : public observer {
     void work_queued(submission& work, const work_summary& /*summary*/) override { work.drain(); }
     void declaring(const operand& /*used*/, const shape& /*rows*/, bool /*writes*/,
                    stream_state& stream) override {
-        rule_out_earlier_fault(stream);
+        if (!stream.capturing()) rule_out_earlier_fault(stream);
     }
 };
 

@@ -1,5 +1,6 @@
 #include "memory/allocate.hpp"
 
+#include "memory/capture.hpp"
 #include "memory/index.hpp"
 #include "memory/upstream.hpp"
 #include "streams/deferred_frees.hpp"
@@ -55,8 +56,7 @@ void recycle(block_ptr memory, stream_id queue, bool may_wait) {
     const auto free = [last] {
         const block_ptr owned(last);
         // Plain memory is worth no wait for the whole device, and its destructor may block.
-        owned->where() == space::host ? owned->uses.wait(use_scope::for_life)
-                                      : owned->uses.wait_passively();
+        owned->where() == space::host ? owned->uses.wait() : owned->uses.wait_passively();
         owned->step(block_state::pending, block_state::cached);
     };
     may_wait ? free() : ctx().deferred_frees->add_blocking(queue, free);
@@ -65,13 +65,9 @@ void recycle(block_ptr memory, stream_id queue, bool may_wait) {
 /// Makes all work on the home stream a use, and gives every use its event.
 void freeze_uses(block& memory) {
     const bool may_ask = !deferred_free_queues::in_task();
-    if (memory.made_in_capture != 0 && may_ask) memory.uses.forget_capture(memory.made_in_capture);
     if (memory.home && !is_out_of_reach(memory)) {
         stream_state& home = memory.home->stream();
-        const auto only_in_graph = [&] {
-            return memory.made_in_capture != 0 && home.capture_id() == memory.made_in_capture;
-        };
-        if (!may_ask || !(home.capturing() ? only_in_graph() : home.idle()))
+        if (!may_ask || !(home.poll(home.now()) || home.is_in_capture(memory.made_in_capture)))
             memory.uses.note(home, home.now());
     }
     memory.uses.freeze();
@@ -79,10 +75,10 @@ void freeze_uses(block& memory) {
 
 /// True for the last of the owner and the graphs.
 bool drop_holder(block& memory) noexcept {
-    if (!memory.used_by_graph()) return true;
+    if (!memory.used_by_graph) return true;
     if (memory.graphs-- != 0) return false;
     memory.graphs = 0;
-    memory.last_capture = 0;
+    memory.used_by_graph = false;
     return true;
 }
 
@@ -112,26 +108,12 @@ void leave_streams(block_ptr memory) {
 
 inline void retire(block_ptr memory) {
     if (memory->exported) ignore_errors([&] { synchronize_device(memory->device()); });
-    if (memory->stream_ordered && !memory->used_by_graph()) {
+    if (memory->stream_ordered && !memory->used_by_graph) {
         stream_cache& home = *memory->home;
         home.deallocate(std::move(memory));
     } else if (memory->from != origin::none) {
         leave_streams(std::move(memory));
     }
-}
-
-void add_graph(block& memory, const stream_state& capturing) {
-    const std::uint64_t capture = capturing.capture_id();
-    if (memory.last_capture == capture) return;
-    const callback on_destroyed = [](void* argument) noexcept {
-        const host_function_scope scope(0);
-        auto* const kept = static_cast<block*>(argument);
-        if (drop_holder(*kept)) clean_up([kept] { recycle(block_ptr(kept), 0, true); });
-    };
-    // The graph cannot end before its capture, nor the owner during a call on it.
-    driver().capture->on_graph_destroyed(capturing.handle(), on_destroyed, &memory);
-    ++memory.graphs;
-    memory.last_capture = capture;
 }
 
 } // namespace
@@ -161,8 +143,10 @@ owned_block allocate_block(const allocation_params& params, std::size_t bytes, s
 
     ctx().counters->add_in_use(where, bytes);
     if (home != nullptr) memory->home = home->shared_from_this();
-    if (captured) add_graph(*memory, home->stream());
-    memory->made_in_capture = memory->last_capture;
+    if (!captured) return memory;
+    const auto capture = ctx().captures->of(home->stream());
+    capture->keep(*memory);
+    memory->made_in_capture = capture->id;
     return memory;
 }
 
@@ -195,15 +179,13 @@ owned_block empty_block(space where, int device, stream_cache* home) {
     return hand_out(std::move(memory), 0, 1);
 }
 
-void share_with_graph(block& memory, const stream_state& capturing) {
-    if (memory.from == origin::none || memory.from == origin::external) return;
-    // Where the platform cannot, its own rule stands.
-    succeeds([&] { add_graph(memory, capturing); });
+void release_from_graph(block& memory) noexcept {
+    if (drop_holder(memory)) clean_up([kept = &memory] { recycle(block_ptr(kept), 0, false); });
 }
 
 void come_after_uses(block& memory, stream_state* stream) {
     if (memory.bytes == 0 || is_out_of_reach(memory)) return;
-    std::vector<stream_point> uses = memory.uses.outstanding(use_scope::for_life);
+    std::vector<stream_point> uses = memory.uses.outstanding();
     if (memory.home)
         uses.push_back({memory.home->stream().shared_from_this(), memory.home->stream().now()});
     come_after(uses, stream);

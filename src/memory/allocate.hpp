@@ -38,8 +38,8 @@ owned_block adopt_block(std::unique_ptr<external_owner>& owner, typed_pointer st
 /// A block with no memory, which remembers an empty span's device, stream and label.
 owned_block empty_block(space where, int device, stream_cache* home);
 
-/// Keeps ferry's own memory from reuse until the graph being captured is gone too.
-void share_with_graph(block& memory, const stream_state& capturing);
+/// Ends one graph's hold on a block, whose launches are done. Never waits.
+void release_from_graph(block& memory) noexcept;
 
 /// Orders the stream, or with none the host, after all that may still use the block: rule 5's work.
 void come_after_uses(block& memory, stream_state* stream);

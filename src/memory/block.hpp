@@ -64,9 +64,8 @@ struct block {
     std::unique_ptr<external_owner> external;
     block* next = nullptr; ///< In a free list.
 
-    // The capture that it was made in, and the last that used it; or 0.
-    std::uint64_t made_in_capture = 0;
-    std::atomic<std::uint64_t> last_capture = 0;
+    std::uint64_t made_in_capture = 0; ///< Or 0.
+    std::atomic<bool> used_by_graph = false;
     use_list uses;
     std::atomic<int> graphs = 0; ///< That keep it pending.
     call_site ended_at;
@@ -79,7 +78,6 @@ struct block {
     [[nodiscard]] bool is(block_state wanted) const noexcept {
         return state.load(std::memory_order_acquire) == wanted;
     }
-    [[nodiscard]] bool used_by_graph() const noexcept { return last_capture != 0; }
 
     void step(block_state from_state, block_state to) noexcept {
         Expects(is(from_state));

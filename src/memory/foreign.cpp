@@ -2,8 +2,7 @@
 
 namespace ferry::inline FERRY_ABI::detail {
 
-void foreign_uses::enter(const footprint& memory, stream_state& stream, sequence_number at,
-                         bool declared) {
+void foreign_uses::note(const footprint& memory, stream_state& stream, sequence_number at) {
     const byte_range bounds = memory.bounds();
     if (bounds.empty()) return;
     const std::scoped_lock held(mutex_);
@@ -18,9 +17,42 @@ void foreign_uses::enter(const footprint& memory, stream_state& stream, sequence
         entry = by_start_.emplace(bounds.begin, use{{stream.shared_from_this()}, memory});
         longest_ = std::max(longest_.load(), bounds.end - bounds.begin);
     }
-    use& mine = entry->second;
-    mine.queued = std::max(mine.queued, at);
-    mine.open = mine.declared = mine.declared || declared;
+    entry->second.queued = std::max(entry->second.queued, at);
+}
+
+byte_range foreign_uses::declarations::remove(byte_range range, bool keep_rest) {
+    byte_range all = range;
+    auto next = ends_by_begin.upper_bound(range.begin);
+    if (next != ends_by_begin.begin() && std::prev(next)->second >= range.begin) --next;
+    for (; next != ends_by_begin.end() && next->first <= range.end;
+         next = ends_by_begin.erase(next))
+        all = all.hull({next->first, next->second});
+    if (keep_rest && all.begin < range.begin) ends_by_begin[all.begin] = range.begin;
+    if (keep_rest && range.end < all.end) ends_by_begin[range.end] = all.end;
+    return all;
+}
+
+void foreign_uses::declare(byte_range range, stream_state& stream) {
+    if (range.empty()) return;
+    const std::scoped_lock held(mutex_);
+    sweep(declared_, declared_kept_, [](const auto& old) { return old.second.over(); });
+    declarations& mine =
+        declared_.try_emplace(stream.id(), declarations{{stream.shared_from_this(), 0, true}})
+            .first->second;
+    const byte_range merged = mine.remove(range, false);
+    mine.ends_by_begin[merged.begin] = merged.end;
+    longest_ = std::max<std::size_t>(longest_, 1);
+}
+
+void foreign_uses::end_declaration(byte_range range, stream_state& stream) {
+    const sequence_number last = stream.now();
+    stream.ensure_event(last);
+    note(range, stream, last);
+    const std::scoped_lock held(mutex_);
+    const auto found = declared_.find(stream.id());
+    if (found == declared_.end()) return;
+    found->second.remove(range, true);
+    if (found->second.ends_by_begin.empty()) declared_.erase(found);
 }
 
 void foreign_uses::wait(const footprint& memory) {
@@ -31,12 +63,18 @@ void foreign_uses::wait(const footprint& memory) {
     auto entry = by_start_.lower_bound(begin - std::min(begin, longest_.load()));
     while (entry != by_start_.end() && entry->first < end) {
         use& earlier = entry->second;
-        if (earlier.memory.intersects(memory)) {
-            earlier.close();
-            earlier.declared = false;
+        if (earlier.memory.intersects(memory))
             unfinished.push_back({earlier.stream, earlier.queued});
-        }
         entry = earlier.busy() ? std::next(entry) : by_start_.erase(entry);
+    }
+    for (const auto& [id, one] : declared_) {
+        auto next = one.ends_by_begin.upper_bound(begin);
+        if (next != one.ends_by_begin.begin()) --next;
+        const auto meets = [&](const auto& r) {
+            return memory.intersects(byte_range{r.first, r.second});
+        };
+        if (std::any_of(next, one.ends_by_begin.lower_bound(std::max(end, begin + 1)), meets))
+            unfinished.push_back({one.stream, one.until()});
     }
     held.unlock();
     come_after(unfinished, nullptr);

@@ -20,11 +20,10 @@ public:
         return stream.non_blocking() || driver().device_count > 1;
     }
 
-    void note(const footprint& memory, stream_state& stream, sequence_number at) {
-        enter(memory, stream, at, false);
-    }
-    /// Covers the stream's work up to the next `wait` on the memory, which has no owner to outlive.
-    void declare(const footprint& memory, stream_state& stream) { enter(memory, stream, 0, true); }
+    void note(const footprint& memory, stream_state& stream, sequence_number at);
+    /// Such memory has no owner to end with, so only `end_declaration` or the stream's end ends it.
+    void declare(byte_range range, stream_state& stream);
+    void end_declaration(byte_range range, stream_state& stream);
     /// Blocks until the work on any part of the memory is done.
     void wait(const footprint& memory);
 
@@ -33,12 +32,20 @@ private:
         footprint memory;
     };
 
-    void enter(const footprint& memory, stream_state& stream, sequence_number at, bool declared);
+    /// One stream's. Ranges that meet are merged, so a loop over new buffers adds few.
+    struct declarations : stream_use {
+        std::map<std::uintptr_t, std::uintptr_t> ends_by_begin = {};
+
+        /// Takes the range out. Gives the hull of it and of those that it met.
+        byte_range remove(byte_range range, bool keep_rest);
+    };
 
     std::mutex mutex_;
     std::multimap<std::uintptr_t, use> by_start_;
     std::atomic<std::size_t> longest_ = 0;
     std::size_t kept_by_sweep_ = 0;
+    std::map<stream_id, declarations> declared_;
+    std::size_t declared_kept_ = 0;
 };
 
 /// Keeps `pin` from locking or unlocking pages under a copy that has already chosen its route for

@@ -149,7 +149,13 @@ block_ptr upstream_allocate(space where, int device, std::size_t bytes, bool is_
 block_ptr upstream_allocate_async(stream_state& stream, std::size_t bytes) {
     block_ptr memory =
         fill_block(make_block(space::device, stream.device()), bytes, [&](void*& address) {
-            address = driver().pool->allocate_async(stream.handle(), bytes);
+            const auto on = [&](const stream_state& s) {
+                address = driver().pool->allocate_async(s.handle(), bytes);
+            };
+            if (!stream.unless_capturing([&] { on(stream); })) { // another thread has just begun
+                on(private_stream(stream.device()));
+                private_stream(stream.device()).synchronize();
+            }
             return origin::pool;
         });
     // The counter catches up in `stats`, and a failure now would free memory that is not there yet.
@@ -157,12 +163,17 @@ block_ptr upstream_allocate_async(stream_state& stream, std::size_t bytes) {
     return memory;
 }
 
-void upstream_free_async(block_ptr memory, stream_state& stream) {
-    Expects(memory->from == origin::pool);
-    ctx().index->erase(*memory);
-    driver().pool->free_async(stream.handle(), memory->base.address);
-    forget_memory(*memory);
-    memory->from = origin::none;
+event_ptr upstream_free_async(block& memory, stream_state& stream) {
+    Expects(memory.from == origin::pool);
+    event_ptr freed;
+    stream.unless_capturing([&] {
+        ctx().index->erase(memory);
+        driver().pool->free_async(stream.handle(), memory.base.address);
+        forget_memory(memory);
+        memory.from = origin::none;
+        freed = std::make_shared<native_event>(stream.handle());
+    });
+    return freed;
 }
 
 block_ptr track_external(typed_pointer start, std::size_t bytes) {

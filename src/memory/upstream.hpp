@@ -55,8 +55,9 @@ block_ptr upstream_allocate(space where, int device, std::size_t bytes, bool is_
 
 /// Memory from the driver's pool, usable in the stream's order. Null if there is not enough.
 block_ptr upstream_allocate_async(stream_state& stream, std::size_t bytes);
-/// Frees such a block in the stream's order, when no other stream uses it. Not in a capture.
-void upstream_free_async(block_ptr memory, stream_state& stream);
+/// Frees such a block in the stream's order, when no other stream uses it. Gives an event
+/// after the free; or null, with nothing done, if the stream is capturing.
+event_ptr upstream_free_async(block& memory, stream_state& stream);
 
 /// Starts to track memory that is not ferry's own. It has no external owner yet.
 block_ptr track_external(typed_pointer start, std::size_t bytes);

@@ -4,19 +4,16 @@
 
 namespace ferry::inline FERRY_ABI::detail {
 
-sequence_number stream_use::until(use_scope which) const {
-    const bool ongoing = open || (declared && which == use_scope::for_life);
-    return ongoing ? std::max(queued, stream->latest()) : queued;
+sequence_number stream_use::until() const {
+    if (!declared) return queued;
+    const bool only_recorded =
+        capture != 0 && !deferred_free_queues::in_task() && stream->is_in_capture(capture);
+    return only_recorded ? queued : std::max(queued, stream->latest());
 }
 
 bool stream_use::is_for(stream_state& other) {
     if (other.continues(*stream)) *this = {other.shared_from_this()};
     return &other == stream.get();
-}
-
-void stream_use::close() {
-    queued = until(use_scope::since_last_wait);
-    open = false;
 }
 
 stream_use& use_list::entry_for(stream_state& stream) {
@@ -34,19 +31,32 @@ void use_list::note(stream_state& stream, sequence_number at) {
     set_busy(true);
 }
 
-void use_list::declare(stream_state& stream, bool open) {
+void use_list::declare(stream_state& stream, std::uint64_t capture) {
     const std::scoped_lock held(mutex_);
-    stream_use& entry = entry_for(stream);
-    entry.declared = true;
-    entry.open = entry.open || open;
+    entry_for(stream).declare(capture);
     set_busy(true);
 }
 
-void use_list::inherit_declarations(const use_list& other) {
-    const std::scoped_lock held(other.mutex_); // nobody else has seen this one yet
-    for (const stream_use& u : other.uses_) {
-        if (u.declared) entry_for(*u.stream).declared = true;
+void use_list::end_declaration(stream_state& stream) {
+    const std::scoped_lock held(mutex_);
+    for (stream_use& u : uses_) {
+        if (u.stream.get() != &stream || !u.declared) continue;
+        u.end_declaration();
+        stream.ensure_event(u.queued); // so that a wait includes nothing later
     }
+}
+
+std::vector<std::shared_ptr<stream_state>> use_list::declared_streams() const {
+    std::vector<std::shared_ptr<stream_state>> result;
+    const std::scoped_lock held(mutex_);
+    for (const stream_use& u : uses_) {
+        if (u.declared) result.push_back(u.stream);
+    }
+    return result;
+}
+
+void use_list::inherit_declarations(const use_list& other) {
+    for (const auto& stream : other.declared_streams()) declare(*stream, 0);
 }
 
 void use_list::ready_after(stream_state& stream, sequence_number at) {
@@ -75,32 +85,24 @@ void use_list::order_other_stream(stream_state& stream) {
     if (!ready.stream->query(ready.at)) stream.order_after(*ready.stream, ready.at);
 }
 
-std::vector<stream_point> use_list::outstanding(use_scope which) const {
+std::vector<stream_point> use_list::outstanding() const {
     std::vector<stream_point> result;
     const auto add = [&](const std::shared_ptr<stream_state>& stream, sequence_number at) {
         if (at != 0 && !stream->known_done(at)) result.push_back({stream, at});
     };
     const std::scoped_lock held(mutex_);
     add(ready_.stream, ready_.at);
-    for (const stream_use& u : uses_) add(u.stream, u.until(which));
+    for (const stream_use& u : uses_) add(u.stream, u.until());
     return result;
 }
 
-void use_list::wait(use_scope which) {
-    if (which != use_scope::for_life && !std::atomic_ref(busy_).load(std::memory_order_acquire))
-        return;
-    come_after(outstanding(which), nullptr);
+void use_list::wait() {
+    if (!std::atomic_ref(busy_).load(std::memory_order_acquire)) return;
+    come_after(outstanding(), nullptr);
     const std::scoped_lock held(mutex_);
     // Another thread may have queued more meanwhile.
-    std::erase_if(uses_, [](const stream_use& u) { return !u.declared && !u.busy(); });
-    set_busy(std::ranges::any_of(uses_, &stream_use::busy));
-}
-
-void use_list::wait_and_close() {
-    std::unique_lock held(mutex_);
-    for (stream_use& u : uses_) u.close();
-    held.unlock();
-    wait(use_scope::since_last_wait);
+    std::erase_if(uses_, [](const stream_use& u) { return !u.busy(); });
+    set_busy(!uses_.empty());
 }
 
 void use_list::forget() noexcept {
@@ -110,28 +112,21 @@ void use_list::forget() noexcept {
     ready_in_capture_ = nullptr;
 }
 
-bool use_list::freeze_each(const stream_state* ordered) {
-    if (ready_.at != 0 && ready_.stream.get() != ordered) note(*ready_.stream, ready_.at);
+bool use_list::freeze(const stream_state* ordered) {
+    const std::scoped_lock held(mutex_); // a graph that keeps the block may be launched meanwhile
+    if (ready_.at != 0 && ready_.stream.get() != ordered) {
+        stream_use& entry = entry_for(*ready_.stream);
+        entry.queued = std::max(entry.queued, ready_.at);
+    }
     ready_.at = 0;
     std::erase_if(uses_, [&](const stream_use& u) { return u.stream.get() == ordered; });
     for (stream_use& u : uses_) {
-        u.queued = u.until(use_scope::for_life);
-        u.open = u.declared = false;
+        u.end_declaration();
         // Where none can be had, the stream's next event or wait covers the use.
         if (!deferred_free_queues::in_task()) u.stream->ensure_event(u.queued);
     }
     std::erase_if(uses_, [](const stream_use& u) { return !u.busy(); });
     return !uses_.empty();
-}
-
-void use_list::forget_capture(std::uint64_t capture) {
-    for (stream_use& u : uses_) {
-        if (u.open || !u.declared) continue;
-        stream_state& on = *u.stream;
-        // A stream that was closed in a capture has no last event.
-        u.declared =
-            on.closed() ? on.has_event(on.latest()) : !on.capturing() || on.capture_id() != capture;
-    }
 }
 
 bool use_list::finished() {

@@ -4,29 +4,36 @@
 
 namespace ferry::inline FERRY_ABI::detail {
 
-/// Which declarations count, beside the work that ferry queued.
-enum class use_scope : std::uint8_t {
-    since_last_wait, ///< Rules 3 and 6.
-    for_life,        ///< Rule 5.
-};
-
 /// One stream's work on some memory.
 struct stream_use {
     std::shared_ptr<stream_state> stream;
     sequence_number queued = 0;
-    bool open = false;     ///< Declared since the owner last waited.
-    bool declared = false; ///< Ever.
+    bool declared = false; ///< All the stream's work counts, now and later.
+    /// If it was declared only in this capture, nothing of it can run until that ends.
+    std::uint64_t capture = 0;
 
-    [[nodiscard]] sequence_number until(use_scope which) const;
-    [[nodiscard]] bool busy() const noexcept { return open || !stream->known_done(queued); }
+    [[nodiscard]] sequence_number until() const;
+    /// False once there can never again be anything to wait for. It asks no driver.
+    [[nodiscard]] bool busy() const {
+        return !stream->known_done(queued) ||
+               (declared && !(stream->closed() && stream->known_done(stream->latest())));
+    }
     /// Whether it can be forgotten. It only queries events that exist, so any thread may ask.
     [[nodiscard]] bool over() const {
-        return (!declared || stream->closed()) && stream->query(until(use_scope::for_life));
+        return (!declared || stream->closed()) && stream->query(until());
     }
     /// For a use about to be noted. On a raw stream that replaces the one from an earlier call.
     [[nodiscard]] bool is_for(stream_state& other);
-    /// Fixes the open declaration at the work queued so far.
-    void close();
+
+    void declare(std::uint64_t in_capture) noexcept {
+        capture = !declared || capture == in_capture ? in_capture : 0;
+        declared = true;
+    }
+    /// Fixes the declaration at the work queued so far.
+    void end_declaration() {
+        queued = until();
+        declared = false;
+    }
 };
 
 /// Forgets the entries that are over, each time that their number has doubled.
@@ -44,9 +51,11 @@ void sweep(Entries& entries, std::size_t& kept_last_time, const IsOver& is_over)
 class use_list {
 public:
     void note(stream_state& stream, sequence_number at);
-    /// It stands for life; if `open`, the owner's next wait includes the stream's work too.
-    void declare(stream_state& stream, bool open);
-    /// Takes over the streams that were declared on another block for life.
+    /// `capture` is the one that the stream is in, or 0.
+    void declare(stream_state& stream, std::uint64_t capture);
+    void end_declaration(stream_state& stream);
+    [[nodiscard]] std::vector<std::shared_ptr<stream_state>> declared_streams() const;
+    /// Takes over the streams that were declared on another block.
     void inherit_declarations(const use_list& other);
 
     /// Sets the point after which the memory exists and is initialised.
@@ -59,16 +68,19 @@ public:
         if (on != 0 && on != stream.id()) order_other_stream(stream);
     }
 
-    [[nodiscard]] std::vector<stream_point> outstanding(use_scope which) const;
-    /// Blocks until the outstanding work is done. Declarations stay open.
-    void wait(use_scope which);
-    /// An owner's wait, which ends the declarations made so far. Blocks.
-    void wait_and_close();
+    [[nodiscard]] std::vector<stream_point> outstanding() const;
+    /// Blocks until the outstanding work is done. Declarations stand.
+    void wait();
     /// Stays false while an owner has nothing to wait for.
     [[nodiscard]] const bool* busy_flag() const noexcept { return &busy_; }
 
     /// Lets go of the streams, for a block that is freed.
     void forget() noexcept;
+
+    /// For a block that its owner has dropped: fixes each use at this point and records its event,
+    /// so that whoever looks next needs no stream. Uses on `ordered` are left out.
+    /// True if any may still be running.
+    bool freeze(const stream_state* ordered = nullptr);
 
     // For the rest the caller has exclusive access.
 
@@ -83,23 +95,17 @@ public:
         busy_ = stream != nullptr;
     }
 
-    /// For a block that its owner has dropped: fixes each use at this point and records its event,
-    /// so that whoever looks next needs no stream. Uses on `ordered` are left out.
-    /// True if any may still be running.
-    bool freeze(const stream_state* ordered = nullptr) {
-        const bool unused = uses_.empty() && (ready_.at == 0 || ready_.stream.get() == ordered);
-        return !unused && freeze_each(ordered);
+    /// Whether no stream but this one has ever had to do with the block.
+    [[nodiscard]] bool unused_but_by(const stream_state* stream) const noexcept {
+        return uses_.empty() && (ready_.at == 0 || ready_.stream.get() == stream);
     }
-    /// Leaves out the declarations made in a capture, in which the block itself was made.
-    void forget_capture(std::uint64_t capture);
     // After `freeze`. None of these touches a stream.
     [[nodiscard]] bool empty() const noexcept { return uses_.empty(); }
     [[nodiscard]] bool finished();
-    void wait_passively() const { detail::wait_passively(outstanding(use_scope::for_life)); }
+    void wait_passively() const { detail::wait_passively(outstanding()); }
 
 private:
     void order_other_stream(stream_state& stream);
-    bool freeze_each(const stream_state* ordered);
     stream_use& entry_for(stream_state& stream);
     void set_busy(bool value) noexcept {
         std::atomic_ref(busy_).store(value, std::memory_order_release);

@@ -14,6 +14,7 @@ namespace ferry::inline FERRY_ABI::detail {
 
 struct backend;
 class block_index;
+class capture_registry;
 class copy_pool;
 class deferred_free_queues;
 class device_memory_state;
@@ -26,6 +27,7 @@ class memory_counters;
 class observer;
 class platform;
 class settings;
+class symbol_table;
 class thread_group;
 
 inline constexpr int max_devices = 64;
@@ -78,13 +80,15 @@ struct context {
     std::unique_ptr<host_range_locks> host_ranges;
     per_device<device_memory_state> memory;
     std::unique_ptr<growable_ranges> growable;
+    std::unique_ptr<capture_registry> captures;
     std::unique_ptr<foreign_uses> foreign;
     std::unique_ptr<block_index> index;
-    // Here come each block's use_list, and then each stream_state.
+    // Here come each block's use_list, the default stream's stream_state, and then any other.
     std::vector<std::unique_ptr<observer>> observers; ///< Fixed once `started`.
     per_device<device_streams> streams;
     std::unique_ptr<host_function_order> host_functions;
     std::unique_ptr<deferred_free_queues> deferred_frees;
+    std::unique_ptr<symbol_table> symbols;
     std::unique_ptr<copy_pool> copy_threads;
     std::unique_ptr<detail::platform> platform;
     std::unique_ptr<thread_group> threads;

@@ -17,6 +17,7 @@ struct work_summary {
     std::string_view kind;
     std::string_view route;
     std::size_t bytes;
+    bool computes = false; ///< It is work even with no bytes.
 };
 
 // NOLINTBEGIN(misc-unused-parameters)
@@ -55,14 +56,26 @@ public:
     virtual void event_awaited(const void* event, const stream_state* by) {}
     virtual void event_destroyed(const void* event) {}
 
-    // Between these two a submission queues its work. None of the rest is called in a capture.
+    /// A host access asked a declared stream, as each one must until `done_on`.
+    virtual void polled() {}
+
+    // Between the first two a submission queues its work. These three are not called in a capture.
     virtual void work_began(submission& work) {}
     virtual void work_queued(submission& work, const work_summary& summary) {}
-    virtual void copying(const copy_task& task, const stream_state* stream) {}
     virtual void copied(const copy_task& task, stream_state* stream) {}
+
+    virtual void copying(const copy_task& task, const stream_state* stream) {}
     virtual void filling(const operand& target, const shape& rows, const stream_state* stream) {}
+    virtual void launching(const operand& used, const shape& rows, bool writes,
+                           const stream_state* stream) {}
     virtual void declaring(const operand& used, const shape& rows, bool writes,
                            stream_state& stream) {}
+
+    // A graph from `stream::capture`, by the id of its capture.
+    virtual void capture_began(std::uint64_t graph) {}
+    virtual void capture_ended(std::uint64_t graph) {}
+    virtual void graph_launching(std::uint64_t graph, const stream_state* stream) {}
+    virtual void graph_destroyed(std::uint64_t graph) {}
 
     /// The last chance to use the driver.
     virtual void exiting() {}

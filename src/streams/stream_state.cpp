@@ -40,12 +40,37 @@ std::optional<stream_state::marker> stream_state::event_for(sequence_number n, b
     const auto found = std::ranges::lower_bound(markers_, n, {}, &marker::covers);
     if (found != markers_.end()) return *found;
     Expects(!is_raw());
-    if (!may_record || n <= last_ || capturing()) return std::nullopt;
+    if (!may_record || n <= last_) return std::nullopt;
+    if (capturing()) return cover_in_capture();
     marker made = record();
     if (!capturing()) return made;
     // The stream's own thread began a capture just now. An event inside it must never be queried.
     markers_.pop_back();
     return std::nullopt;
+}
+
+std::optional<stream_state::marker> stream_state::cover_in_capture() {
+    if (known_capture_ == 0 || capture_id() != known_capture_) return std::nullopt;
+    if (before_capture_) return markers_.emplace_back(marker{++issued_, before_capture_});
+    const sequence_number all = ++issued_;
+    retire_through(all);
+    return marker{all, nullptr};
+}
+
+bool stream_state::is_in_capture(std::uint64_t id) const {
+    const std::scoped_lock held(mutex_);
+    return id != 0 && id == (closed() ? closed_in_capture_ : capture_id());
+}
+
+void stream_state::enter_capture(stream_state& default_stream, const std::function<void()>& enter) {
+    Expects(&default_stream != this);
+    const std::scoped_lock against_default(default_stream.mutex_);
+    const std::scoped_lock held(mutex_);
+    if (capturing()) return enter();
+    event_ptr before = record().event;
+    enter();
+    before_capture_ = std::move(before);
+    known_capture_ = capture_id();
 }
 
 const stream_state::marker& stream_state::record() {
@@ -78,6 +103,33 @@ bool stream_state::query(sequence_number n) {
     return true;
 }
 
+bool stream_state::poll(sequence_number n) {
+    const std::scoped_lock held(mutex_);
+    if (known_done(n)) return true;
+    if (n <= last_ || (!markers_.empty() && markers_.back().covers >= n) || capturing())
+        return false;
+    const sequence_number all = ++issued_;
+    if (!driver().streams->query_stream(handle_)) return false;
+    retire_through(all);
+    return true;
+}
+
+void stream_state::wait(sequence_number n) {
+    if (poll(n)) return;
+    if (ensure_event(n)) return wait_passively(n);
+    // The user began this capture. One wait for the device serves for all of it.
+    std::unique_lock held(mutex_);
+    const std::uint64_t capture = closed() ? 0 : capture_id();
+    const sequence_number all = ++issued_;
+    held.unlock();
+    synchronize_device(device());
+    held.lock();
+    retire_through(all);
+    if (capture <= known_capture_) return;
+    known_capture_ = capture;
+    before_capture_ = nullptr;
+}
+
 void stream_state::wait_passively(sequence_number n) {
     if (known_done(n)) return;
     const std::optional<marker> cover = event_for(n, false);
@@ -90,7 +142,7 @@ void stream_state::wait_passively(sequence_number n) {
 void stream_state::order_after(stream_state& other, sequence_number n) {
     if (&other == this) return;
     const std::optional<marker> cover = other.event_for(n, true);
-    if (!cover) return other.wait_passively(n);
+    if (!cover) return other.wait(n);
     if (cover->event) order_after(*cover->event);
     ctx().host_functions->follow(*this, ctx().host_functions->before(other));
 }
@@ -128,7 +180,10 @@ void stream_state::close() noexcept {
     // Without the event, whoever waits for the stream's last work waits for the device.
     const bool is_remembered = weak_from_this().use_count() > 1;
     ignore_errors([&] {
-        if (is_remembered && !capturing()) record();
+        if (!is_remembered) return;
+        if (!capturing()) return void(record());
+        closed_in_capture_ = capture_id();
+        cover_in_capture();
     });
     if (issued_ < last_) ++issued_;
 }

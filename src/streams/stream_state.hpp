@@ -5,6 +5,7 @@
 
 #include <gsl/span>
 
+#include <functional>
 #include <optional>
 #include <thread>
 
@@ -80,8 +81,22 @@ public:
     [[nodiscard]] bool capturing() const {
         return driver().capture && driver().capture->is_capturing(handle_);
     }
-    /// Only during a capture.
-    [[nodiscard]] std::uint64_t capture_id() const { return driver().capture->capture_id(handle_); }
+    /// 0 outside a valid capture.
+    [[nodiscard]] std::uint64_t capture_id() const {
+        return driver().capture ? driver().capture->capture_id(handle_) : 0;
+    }
+    /// Whether it is in that capture, or was closed in it.
+    [[nodiscard]] bool is_in_capture(std::uint64_t id) const;
+
+    /// Runs `action`, which uses the handle, unless the stream is capturing. A capture that ferry
+    /// begins cannot get in between.
+    template <class Action> bool unless_capturing(const Action& action) {
+        const std::scoped_lock held(mutex_);
+        return !capturing() && (action(), true);
+    }
+    /// Calls `enter`, which begins or joins a capture. An event stands for the stream's earlier
+    /// work from then on, so that whoever waits for that needs neither the handle nor the device.
+    void enter_capture(stream_state& default_stream, const std::function<void()>& enter);
 
     /// Covers the work queued so far. Not for a raw stream, which cannot be asked later.
     [[nodiscard]] sequence_number now() const noexcept { return issued_.load() + 1; }
@@ -99,12 +114,11 @@ public:
     }
     /// False also while no event covers the number.
     [[nodiscard]] bool query(sequence_number n);
+    /// Whether the stream is idle, if no event covers the number and the stream can be asked.
+    [[nodiscard]] bool poll(sequence_number n);
     // These block, and wait for the whole device if no event covers the number.
     void wait_passively(sequence_number n);
-    void wait(sequence_number n) {
-        ensure_event(n);
-        wait_passively(n);
-    }
+    void wait(sequence_number n);
 
     /// Orders this stream after another's work. A capture cannot record that, so there it blocks.
     void order_after(stream_state& other, sequence_number n);
@@ -127,6 +141,7 @@ private:
 
     std::optional<marker> event_for(sequence_number n, bool may_record);
     const marker& record();
+    std::optional<marker> cover_in_capture();
     void complete(sequence_number n);
     void retire_through(sequence_number n);
 
@@ -145,6 +160,10 @@ private:
     mutable std::mutex mutex_;
     std::vector<marker> markers_;
     std::size_t next_sweep_ = threshold::events_per_sweep;
+    std::uint64_t closed_in_capture_ = 0;
+    /// During the capture with this id, the event covers all earlier work. Null: that is done.
+    std::uint64_t known_capture_ = 0;
+    event_ptr before_capture_;
 };
 
 struct stream_point {

@@ -38,7 +38,7 @@ void run_fill(const region& dst, const void* value, stream_state* stream) {
     const auto pattern = shortest({static_cast<const std::byte*>(value), dst.element_size});
     const std::array operands{&target};
     submission work(stream, operands);
-    if (!work.capturing()) notify(&observer::filling, target, rows, stream);
+    notify(&observer::filling, target, rows, stream);
 
     const bool on_host = target.plain() || (target.at.where == space::pinned && work.may_wait());
     if (rows.width != 0 && on_host) {
@@ -59,7 +59,7 @@ void initialise(block& memory, std::span<const std::byte> value, stream_state* s
     if (all.width == 0 || (is_fresh(memory) && pattern.size() == 1 && pattern[0] == std::byte{0}))
         return;
     if (is_host_side(memory.where())) {
-        memory.uses.wait(use_scope::for_life); // a user's allocator may be stream-ordered
+        memory.uses.wait(); // a user's allocator may be stream-ordered
         return fill_on_host(memory.data, all, pattern);
     }
 

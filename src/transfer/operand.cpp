@@ -2,6 +2,8 @@
 
 #include "base/host.hpp"
 #include "memory/index.hpp"
+#include "runtime/settings.hpp"
+#include "transfer/symbols.hpp"
 
 namespace ferry::inline FERRY_ABI::detail {
 namespace {
@@ -29,8 +31,8 @@ bool satisfies(space actual, space claimed) {
 }
 
 [[noreturn, gnu::cold]] void throw_stale(const block& gone, std::string_view role) {
-    fail(errc::misuse, role, " is a view of ", name_span(gone.label, "a span", gone.where()),
-         ", made at ", gone.made_at, ", whose ",
+    fail(errc::misuse, role, " is a view of ", name_span(gone.label, "a span", gone.where()), ", ",
+         made_at{gone.made_at}, ", whose ",
          gone.ended_by == nullptr
              ? "owner is gone. Keep the owner alive for as long as the view is used."
              : text("memory was moved by ", gone.ended_by, " at ", gone.ended_at,
@@ -104,6 +106,8 @@ operand resolve(const region& r, const shape& rows, std::string_view role) {
         result.at = {start, found->where(), found->device()};
         check_end(result, found->data + found->bytes, found->from == origin::external, role);
     }
+    if (found == nullptr && result.plain() && (r.find_symbol != nullptr || ctx().settings->check))
+        refuse_device_variable(start, r.find_symbol, role);
     // Anyone may have locked host memory, even ferry's. Plain memory alone starts no driver.
     const bool unsure = found == nullptr || found->where() == space::host;
     if (unsure && (!result.plain() || driver_in_use() || (found == nullptr && is_suspect(start)))) {

@@ -1,5 +1,6 @@
 #include "transfer/submission.hpp"
 
+#include "memory/capture.hpp"
 #include "memory/foreign.hpp"
 #include "memory/index.hpp"
 #include "streams/device_streams.hpp"
@@ -19,8 +20,14 @@ int device_for(operand_list operands, int preferred) {
     return device == current_device ? preferred : device;
 }
 
-stream_state& default_stream_for(operand_list operands) {
-    return default_stream(resolve_device(device_for(operands, current_device)));
+stream_state& default_stream_for(operand_list operands, int device = current_device) {
+    if (device == current_device) device = device_for(operands, current_device);
+    return default_stream(resolve_device(device));
+}
+
+[[noreturn]] void refuse_default_stream() {
+    refuse_capture("work on the default stream",
+                   "Pass a stream, or capture on one that is non_blocking.");
 }
 
 /// Of the default stream's work, only a host function can touch pageable memory.
@@ -29,11 +36,34 @@ bool default_stream_has_host_function() {
            follows_host_function(*ctx().streams[resolve_device(current_device)].default_stream);
 }
 
-/// Rule 3: all that ferry queued on the operand's memory, or that was declared on it, under
-/// whichever name.
+void declare(const operand& used, stream_state& stream, std::uint64_t capture) {
+    if (used.owner != nullptr) return used.owner->uses.declare(stream, capture);
+    if (foreign_uses::needed_for(stream)) ctx().foreign->declare(used.touched().bounds(), stream);
+}
+
+/// A graph of ferry's notes the use at each launch. The user's own is launched unseen, so its
+/// memory counts as declared on the streams that it is likely to run on.
+void add_to_capture(const operand& used, stream_state& stream) {
+    const std::uint64_t id = stream.capture_id();
+    std::shared_ptr<capture_state> capture = ctx().captures->find(id);
+    // Where the platform cannot keep memory for the user's graph, its own rule stands.
+    if (!capture) succeeds([&] { capture = ctx().captures->of(stream); });
+    if (capture && used.owner != nullptr) capture->keep(*used.owner);
+    if (capture && capture->is_ferrys) {
+        if (used.owner == nullptr) capture->note(used.at, used.touched());
+        return;
+    }
+    const auto origin = capture ? capture->origin.lock() : nullptr;
+    for (stream_state* const on : {&stream, origin.get()}) {
+        if (on != nullptr && !on->is_raw()) declare(used, *on, id);
+    }
+}
+
+} // namespace
+
 void wait_for_work_on(const operand& side) {
     const auto wait_for = [](block* memory) {
-        if (memory != nullptr) memory->uses.wait(use_scope::since_last_wait);
+        if (memory != nullptr) memory->uses.wait();
         notify(&observer::block_awaited, memory, nullptr);
     };
     wait_for(side.owner);
@@ -41,11 +71,9 @@ void wait_for_work_on(const operand& side) {
     for (const block_ref& part : ctx().index->external_within(side.touched())) wait_for(part.get());
 }
 
-} // namespace
-
-submission::submission(stream_state* given, operand_list operands)
+submission::submission(stream_state* given, operand_list operands, std::optional<int> device)
     : given_(given), operands_(operands) {
-    choose_stream();
+    choose_stream(device);
     if (stream_ == nullptr) return;
     if (!capturing_) notify(&observer::work_began, *this);
     if (on_other_device_) [[unlikely]]
@@ -53,20 +81,34 @@ submission::submission(stream_state* given, operand_list operands)
     for (const operand* o : operands_) {
         if (given_ == nullptr) {
             if (o->reachable()) wait_for_work_on(*o);
-        } else if (o->owner != nullptr && o->owner->where() != space::host) {
-            o->owner->uses.order_when_ready(*stream_);
-            if (capturing_) share_with_graph(*o->owner, *stream_);
+        } else if (o->owner == nullptr || o->owner->where() != space::host) {
+            if (o->owner != nullptr) o->owner->uses.order_when_ready(*stream_);
+            if (capturing_) add_to_capture(*o, *stream_);
         }
     }
-    if (given_ == nullptr) notify(&observer::stream_awaited, *stream_);
+    if (given_ != nullptr) return;
+    wait_for_other_devices();
+    notify(&observer::stream_awaited, *stream_);
 }
 
-void submission::choose_stream() {
-    drained_ = given_ == nullptr && std::ranges::none_of(operands_, &operand::reachable) &&
+void submission::wait_for_other_devices() const {
+    for (const operand* o : operands_) {
+        if (!o->on_device_other_than(stream_->device()) || o->bytes == 0) continue;
+        stream_state& theirs = default_stream(o->at.device);
+        if (theirs.capturing()) refuse_default_stream();
+        theirs.synchronize();
+        notify(&observer::stream_awaited, theirs);
+    }
+}
+
+void submission::choose_stream(std::optional<int> named) {
+    drained_ = given_ == nullptr && !named &&
+               std::ranges::none_of(operands_, &operand::reachable) &&
                !default_stream_has_host_function();
     if (drained_) return;
-    stream_ = given_ != nullptr ? given_ : &default_stream_for(operands_);
-    const int device = device_for(operands_, stream_->device());
+    stream_ =
+        given_ != nullptr ? given_ : &default_stream_for(operands_, named.value_or(current_device));
+    const int device = named ? stream_->device() : device_for(operands_, stream_->device());
     capturing_ = stream_->capturing();
     if (capturing_) require_capturable(device);
     if (device == stream_->device()) return;
@@ -75,9 +117,7 @@ void submission::choose_stream() {
 }
 
 void submission::require_capturable(int device) const {
-    if (stream_->is_default())
-        refuse_capture("work on the default stream",
-                       "Pass a stream, or capture on one that is non_blocking.");
+    if (stream_->is_default()) refuse_default_stream();
     if (std::ranges::any_of(operands_, &operand::plain))
         refuse_capture("plain host memory", "Use a pinned_span, or pin() the memory.");
     if (device != stream_->device())
@@ -140,15 +180,25 @@ void declare_use(const region& used, stream_state* given) {
     const bool capturing = stream.capturing();
     if (capturing && stream.is_default())
         refuse_capture("a launch on the default stream", "Pass the capturing stream to on().");
-    if (!capturing) notify(&observer::declaring, target, rows, used.writable, stream);
-    if (target.owner == nullptr) {
-        if (!capturing && foreign_uses::needed_for(stream))
-            ctx().foreign->declare(target.range(), stream);
-        return;
+    notify(&observer::declaring, target, rows, used.writable, stream);
+    if (target.owner != nullptr) target.owner->uses.order_when_ready(stream);
+    if (capturing) add_to_capture(target, stream);
+    declare(target, stream, capturing ? stream.capture_id() : 0);
+}
+
+void end_declared_use(const region& used, stream_state* given) {
+    const operand target = resolve(used, "the view");
+    if (target.at.address == nullptr) return;
+    const std::array operands{&target};
+    stream_state& stream = given != nullptr ? *given : default_stream_for(operands);
+    if (target.owner == nullptr) return ctx().foreign->end_declaration(target.range(), stream);
+    // Another view of the same owner may still be in use there.
+    if (used.owner == nullptr &&
+        target.range() != range_at(target.owner->data, target.owner->bytes)) {
+        fail(errc::misuse, "this view is only a part of ", target.name("a span"),
+             ", and a declaration covers the whole. Call done_on() on the owner.");
     }
-    target.owner->uses.order_when_ready(stream);
-    if (capturing) share_with_graph(*target.owner, stream);
-    target.owner->uses.declare(stream, !capturing); // a captured launch runs only with its graph
+    target.owner->uses.end_declaration(stream);
 }
 
 } // namespace ferry::inline FERRY_ABI::detail

@@ -13,7 +13,9 @@ class submission {
 public:
     /// Orders the operation. With no stream `given` it runs on the default stream, after its
     /// operands' uses, and is done by `finish`. The operands must outlive this object.
-    submission(stream_state* given, operand_list operands);
+    /// A kernel names its `device`, where `current_device` leaves that to its operands.
+    submission(stream_state* given, operand_list operands,
+               std::optional<int> device = std::nullopt);
     submission(submission&&) = delete;
     /// If an exception got in before `finish`, waits for whatever was queued.
     ~submission() {
@@ -69,7 +71,8 @@ private:
         return !queued_ && stream_->follows_default();
     }
 
-    void choose_stream();
+    void choose_stream(std::optional<int> named);
+    void wait_for_other_devices() const;
     void require_capturable(int device) const;
     void note_uses();
     void abandon() noexcept;

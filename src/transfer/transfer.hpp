@@ -15,6 +15,11 @@ void initialise(block& memory, std::span<const std::byte> value, stream_state* s
 
 /// What `on` does, for a kernel that the user is about to queue. No stream is the default stream.
 void declare_use(const region& used, stream_state* given);
+void end_declared_use(const region& used, stream_state* given);
+
+/// Blocks until all that ferry queued on the operand's memory, or that was declared on it, is done,
+/// under whichever name.
+void wait_for_work_on(const operand& side);
 
 // On the host's threads. They return when done.
 void copy_on_host(std::byte* dst, const std::byte* src, const shape& rows);

@@ -13,9 +13,10 @@ extern cudaStream_t stream;
 #else
 import ferry;
 
-extern std::size_t n, nx, ny, nz;
+extern std::size_t n, blocks, nx, ny, nz;
 extern std::vector<float> v;
 extern ferry::device_span<float> d;
 extern ferry::stream s, other;
-void launch_scale(ferry::device_view<float> values, const ferry::stream& on);
+void scale(ferry::device_view<float> values);
+void library_call(float* values, cudaStream_t on);
 #endif

@@ -9,6 +9,8 @@
 
 import ferry;
 
+void kernel(ferry::device_view<float> values);
+
 void mistake([[maybe_unused]] ferry::device_span<float>& d, [[maybe_unused]] std::vector<float>& v,
              [[maybe_unused]] ferry::native_stream raw) {
 #if defined(copied_owner)
@@ -43,6 +45,18 @@ void mistake([[maybe_unused]] ferry::device_span<float>& d, [[maybe_unused]] std
 #elif defined(plain_in_kernel)
     ferry::host_span<float> h(3);
     h.on();
+#elif defined(iterated_device)
+    for (float& x : d) x = 1;
+#elif defined(owner_as_view)
+    kernel(d);
+#elif defined(host_view_as_device)
+    kernel(ferry::host_view<float>(v));
+#elif defined(vector_launched)
+    ferry::launch(raw, {1, 1}, kernel, v);
+#elif defined(const_launched)
+    ferry::launch(raw, {1, 1}, kernel, std::as_const(d));
+#elif defined(lambda_launched)
+    ferry::launch(raw, {1, 1}, [] {});
 #elif defined(detail_named)
     const ferry::detail::region whole{};
 #elif defined(stream_ref_declared)

@@ -119,9 +119,9 @@ TEST_CASE("a download of memory that nothing wrote is reported") {
     const int line = __LINE__;
     if (const auto child = rerun({"FERRY_CHECK=1"})) {
         CHECK(child->status == 0);
-        CHECK_SAYS(child->output, at(line + 18) +
-                                      ": copy: \"sums\" (device) was made with no_init at " +
-                                      at(line + 10) + ", and nothing has written element 60");
+        CHECK_SAYS(child->output, at(line + 18) + ": copy: \"sums\" (device) was made at " +
+                                      at(line + 10) +
+                                      " with no_init, and nothing has written element 60");
         CHECK(std::ranges::count(child->output, '\n') == 2);
         return;
     }

@@ -15,6 +15,10 @@ struct slot {
     owner real;
     std::vector<int> model;
     const ferry::stream* last = nullptr; ///< The stream of its last use, until the host has waited.
+    /// From `on`, until a resize or `done_on`.
+    std::optional<ferry::device_view<int>> kept = std::nullopt;
+    /// Adds 1 to each element, until a resize.
+    ferry::graph step = {};
 };
 
 class program {
@@ -56,7 +60,7 @@ private:
     bool step() {
         slot& a = slots_[below(slots_.size())];
         slot& b = slots_[below(slots_.size())];
-        switch (below(12)) {
+        switch (below(17)) {
         case 0: make(a); break;
         case 1: std::swap(a, b); break;
         case 2: resize(a); break;
@@ -67,6 +71,11 @@ private:
         case 7: batch(a, b); break;
         case 8: kernel(a); break;
         case 9: disturb(a); break;
+        case 10: launch(a); break;
+        case 11: replay(a); break;
+        case 12: kernel(a); break;
+        case 13:
+        case 14: return touch(a);
         default: return below(3) != 0 || agrees(a);
         }
         return true;
@@ -95,6 +104,8 @@ private:
     void resize(slot& x) {
         const int value = some_value();
         x.model.resize(some_size(), value);
+        x.kept.reset();
+        x.step = {};
         on_some_stream({&x}, [&](const auto&... s) {
             std::visit(
                 [&](auto& real) {
@@ -143,15 +154,67 @@ private:
         on_some_stream({&to, &from}, [&](const auto&... s) { ferry::copy(copies, s...); });
     }
 
-    void kernel(slot& x) {
+    template <class Action> static void if_gpu_reaches(slot& x, const Action& action) {
         if (!on_cpu() && ferry::device_count() > 1) return; // it would need the span's own device
         std::visit(
             [&]<class Owner>(Owner& real) {
-                if constexpr (Owner::memory_space != ferry::space::host) {
-                    for (int& value : x.model) ++value;
-                    if (x.last != nullptr) own_.wait(*x.last);
-                    x.last = &own_;
-                    launch_add(real.on(own_), 1, own_);
+                if constexpr (Owner::memory_space != ferry::space::host) action(real);
+            },
+            x.real);
+    }
+
+    /// One that ferry does not see, on a view that is kept.
+    void kernel(slot& x) {
+        if_gpu_reaches(x, [&](auto& real) {
+            for (int& value : x.model) ++value;
+            if (x.last != nullptr) own_.wait(*x.last);
+            x.last = &own_;
+            if (!x.kept) x.kept = real.on(own_);
+            launch_add(*x.kept, 1, own_);
+        });
+    }
+
+    void launch(slot& x) {
+        if_gpu_reaches(x, [&](auto& real) {
+            const std::size_t n = below(x.model.size() + 1);
+            for (int& value : std::span(x.model).first(n)) ++value;
+            const ferry::device_view<int> part = real.first(n);
+            on_some_stream({&x}, [&](const auto&... s) { add_tracked(part, 1, {s...}); });
+        });
+    }
+
+    void replay(slot& x) {
+        if (!has_graphs()) return;
+        if_gpu_reaches(x, [&](auto& real) {
+            if (!x.step) {
+                x.step = own_.capture([&] {
+                    ferry::device_span<int> temporary(real.size(), ferry::no_init, own_);
+                    copy_tracked(temporary.view(), real.unsynchronized(), own_);
+                    add_tracked(temporary, 1, own_);
+                    copy_tracked(real.unsynchronized(), temporary.view(), own_);
+                });
+            }
+            for (int& value : x.model) ++value;
+            const ferry::stream& s = *streams_[below(streams_.size())];
+            const ferry::stream& on = s.device() == own_.device() ? s : own_;
+            if (x.last != nullptr && x.last != &on) on.wait(*x.last);
+            x.last = &on;
+            x.step.launch(on);
+        });
+    }
+
+    /// The host reads an element through the owner or a part of it, and then writes it.
+    bool touch(slot& x) {
+        if (x.model.empty()) return true;
+        const std::size_t i = below(x.model.size());
+        const int value = some_value();
+        return std::visit(
+            [&]<class Owner>(Owner& real) {
+                if constexpr (Owner::memory_space == ferry::space::device) {
+                    return real.read(i) == x.model[i];
+                } else {
+                    int& element = value % 2 == 0 ? real[i] : real.subspan(i)[0];
+                    return std::exchange(element, value) == std::exchange(x.model[i], value);
                 }
             },
             x.real);
@@ -167,11 +230,12 @@ private:
             ferry::stream next = free_stream(own_.device());
             next.wait(own_);
             own_ = std::move(next);
+            for (slot& each : slots_) each.kept.reset();
         } else if (what == 35) {
             ferry::trim();
-        } else if (auto* const pinned = std::get_if<1>(&x.real);
-                   pinned != nullptr && !x.model.empty()) {
-            (*pinned)[0] = x.model[0] = some_value();
+        } else if (what < 60) {
+            x.kept.reset();
+            if_gpu_reaches(x, [&](auto& real) { real.done_on(own_); });
         }
     }
 

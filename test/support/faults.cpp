@@ -158,8 +158,28 @@ struct capture final : wrapper<capture_ops> {
         const bool pretended = locked([&](plan& p) { return p.capturing.contains(s.native); });
         return pretended || (real && pass("is_capturing", [&] { return real->is_capturing(s); }));
     }
-    FORWARD(std::uint64_t, capture_id, (stream_handle s), used(s))
+    std::uint64_t capture_id(stream_handle s) override {
+        return real ? pass("capture_id", [&] { return real->capture_id(used(s)); }) : 0;
+    }
     FORWARD(void, on_graph_destroyed, (stream_handle s, callback f, void* a), used(s), f, a)
+    FORWARD(void, begin_capture, (stream_handle s), used(s))
+    FORWARD(void, launch_graph, (graph_handle g, stream_handle s), g, used(s))
+    FORWARD(void, destroy_graph, (graph_handle g), g)
+    void* end_capture(stream_handle s, bool keep) override {
+        bool ended = false; // as in CUDA, a failure ends it too
+        const auto anyway = gsl::finally([&] { if (!ended) real->end_capture(s, false); });
+        return pass("end_capture", [&] { return ended = true, real->end_capture(used(s), keep); });
+    }
+};
+
+struct kernels final : wrapper<kernel_ops> {
+    using wrapper::wrapper;
+    [[nodiscard]] form takes() const override { return real->takes(); }
+    FORWARD(void, launch, (const kernel_launch& k, stream_handle s), k, used(s))
+    FORWARD(void, submit, (const std::function<void(void*)>& f, stream_handle s), f, used(s))
+    FORWARD(void, run_loop, (std::function<bool()> f, stream_handle s), std::move(f), used(s))
+    FORWARD(void*, find_symbol, (const void* v, size_t n, runtime_lookup f, int d), v, n, f, d)
+    FORWARD(std::string, unread_error, ())
 };
 
 struct streams final : wrapper<stream_ops> {
@@ -209,6 +229,7 @@ void install() {
     real.memory = std::make_unique<::memory>(std::move(real.memory));
     real.streams = std::make_unique<streams>(std::move(real.streams));
     real.copies = std::make_unique<copies>(std::move(real.copies));
+    real.kernels = std::make_unique<kernels>(std::move(real.kernels));
     if (real.pool) real.pool = std::make_unique<pool>(std::move(real.pool));
     if (real.virtual_memory)
         real.virtual_memory = std::make_unique<virtual_memory>(std::move(real.virtual_memory));

@@ -33,6 +33,7 @@ bool on_cpu();
 bool on_cuda();
 /// Pools, growth, `pin` and advice, which the other back ends refuse or do without.
 inline bool has_extensions() { return on_cpu() || on_cuda(); }
+bool has_graphs();
 bool has_two_devices();
 bool under_sanitizer();
 bool has_program(const std::string& name);

@@ -6,7 +6,6 @@
 #include <memory>
 #include <thread>
 
-#include "launch.hpp"
 #include "support/faults.hpp"
 #include "support/kernels.hpp"
 
@@ -42,10 +41,43 @@ struct poke {
 };
 
 struct greet {
-    FERRY_HOST_DEVICE void operator()(std::size_t /*i*/) const { (void)printf("from a kernel"); }
+    FERRY_HOST_DEVICE void operator()(std::size_t /*i*/) const {
+#ifndef SYCL_LANGUAGE_VERSION
+        (void)printf("from a kernel");
+#endif
+    }
+};
+
+struct add_to {
+    FERRY_HOST_DEVICE void operator()(std::size_t i, ferry::device_view<int> values,
+                                      int amount) const {
+        values[i] += amount;
+    }
+};
+
+struct assign_to {
+    FERRY_HOST_DEVICE void operator()(std::size_t i, ferry::device_view<int> dst,
+                                      ferry::device_view<const int> src) const {
+        dst[i] = src[i];
+    }
+};
+
+struct sum_into {
+    FERRY_HOST_DEVICE void operator()(std::size_t /*i*/, ferry::device_view<int> total,
+                                      ferry::device_view<const int> values) const {
+        total[0] = 0;
+        for (const int value : values) total[0] += value;
+    }
 };
 
 #ifdef __CUDACC__
+__global__ void nothing() {}
+
+template <class Function, class... Values> void load() {
+    cudaFuncAttributes unused{};
+    cudaFuncGetAttributes(&unused, ferry::detail::run_each_index<Function, Values...>);
+}
+
 __global__ void spin(const volatile int* flag, long long nanoseconds) {
     for (const long long start = clock64(); *flag == 0 && clock64() - start < 2 * nanoseconds;) {
     }
@@ -57,10 +89,13 @@ int* mapped_flag() {
     static int* const flags = [] {
         // A kernel's first launch waits for the device, so it must not come during a hold.
         ferry::load_kernels();
-        cudaFuncAttributes unused{};
-        cudaFuncGetAttributes(&unused, for_each_index<add>);
-        cudaFuncGetAttributes(&unused, for_each_index<assign>);
-        cudaFuncGetAttributes(&unused, for_each_index<number>);
+        load<add>();
+        load<assign>();
+        load<number>();
+        load<add_to, ferry::device_view<int>, int>();
+        load<add_to, ferry::pinned_view<int>, int>();
+        load<add_to, ferry::managed_view<int>, int>();
+        load<assign_to, ferry::device_view<int>, ferry::device_view<const int>>();
         void* memory = nullptr;
         cudaHostAlloc(&memory, count * sizeof(int), cudaHostAllocPortable);
         return static_cast<int*>(memory);
@@ -75,29 +110,62 @@ int* mapped_flag() {
 } // namespace
 
 void launch_add(ferry::device_view<int> values, int amount, const ferry::stream& s) {
-    launch(values.size(), s, add{values, amount});
+    ferry::for_each_index(s, values.size(), add{values, amount});
 }
 
 void launch_copy(ferry::device_view<int> dst, ferry::device_view<const int> src,
                  const ferry::stream& s) {
-    launch(dst.size(), s, assign{dst, src});
+    ferry::for_each_index(s, dst.size(), assign{dst, src});
 }
 
 void launch_number(ferry::device_grid_view<int, 2> grid, const ferry::stream& s) {
-    launch(grid.extent(0), s, number{grid});
+    ferry::for_each_index(s, grid.extent(0), number{grid});
 }
 
 void launch_poke(ferry::device_view<int> values, std::size_t index, const ferry::stream& s) {
-    launch(1, s, poke{values, index});
+    ferry::for_each_index(s, 1, poke{values, index});
 }
 
-void launch_greeting(const ferry::stream& s) { launch(1, s, greet{}); }
+void launch_greeting(const ferry::stream& s) { ferry::for_each_index(s, 1, greet{}); }
+
+template <class Range>
+void add_tracked(Range& values, int amount, ferry::stream_ref s, ferry::call_site site) {
+    ferry::for_each_index(s, {values.size(), site}, add_to{}, values, amount);
+}
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
+#define INSTANTIATE(...)                                                                           \
+    template void add_tracked(__VA_ARGS__&, int, ferry::stream_ref, ferry::call_site)
+INSTANTIATE(ferry::device_span<int>);
+INSTANTIATE(ferry::pinned_span<int>);
+INSTANTIATE(ferry::managed_span<int>);
+INSTANTIATE(ferry::device_span<int, ferry::growable_allocator<int>>);
+INSTANTIATE(ferry::mirror<int, ferry::zero_copy>);
+INSTANTIATE(const ferry::device_view<int>);
+INSTANTIATE(const ferry::waiting_view<ferry::pinned_view<int>>);
+
+void copy_tracked(ferry::device_view<int> dst, ferry::device_view<const int> src,
+                  ferry::stream_ref s, ferry::call_site site) {
+    ferry::for_each_index(s, {dst.size(), site}, assign_to{}, dst, src);
+}
+
+void sum_tracked(ferry::device_view<int> total, ferry::device_view<const int> values,
+                 ferry::stream_ref s) {
+    ferry::for_each_index(s, 1, sum_into{}, total, values);
+}
+
+void mark_ends(ferry::device_view<int> seen, std::size_t n, ferry::stream_ref s) {
+    const auto mark = [n] FERRY_HOST_DEVICE(std::size_t i, ferry::device_view<int> out) {
+        if (i == 0) ++out[0];
+        if (i == n - 1) ++out[1];
+    };
+    ferry::for_each_index(s, n, mark, seen);
+}
 
 #ifdef __CUDACC__
 void launch_poll(const int* flag, ferry::native_stream s) {
     spin<<<1, 1, 0, s>>>(flag, longest_hold.count() / 6);
 }
-void launch_nothing(ferry::native_stream s) { for_each_index<<<1, 1, 0, s>>>(0, greet{}); }
+void launch_nothing(ferry::native_stream s) { nothing<<<1, 1, 0, s>>>(); }
 #endif
 
 std::size_t free_device_memory() {

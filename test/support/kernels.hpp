@@ -1,6 +1,8 @@
 #pragma once
 
-// The tests' kernels. On the cpu back end they are host functions. Include ferry before this.
+// The tests' kernels. Include ferry before this.
+
+// These hide their views from for_each_index, so ferry sees no more of them than of a `<<<>>>`.
 
 /// Adds `amount` to each element.
 void launch_add(ferry::device_view<int> values, int amount, const ferry::stream& s);
@@ -12,6 +14,19 @@ void launch_number(ferry::device_grid_view<int, 2> grid, const ferry::stream& s)
 void launch_poke(ferry::device_view<int> values, std::size_t index, const ferry::stream& s);
 /// Prints "from a kernel" with printf.
 void launch_greeting(const ferry::stream& s);
+
+// These pass their memory as arguments of for_each_index.
+
+/// For each kind of owner, a view, a part and a mirror.
+template <class Range>
+void add_tracked(Range& values, int amount, ferry::stream_ref s, ferry::call_site site = {});
+void copy_tracked(ferry::device_view<int> dst, ferry::device_view<const int> src,
+                  ferry::stream_ref s, ferry::call_site site = {});
+/// Sums with the view's iterators.
+void sum_tracked(ferry::device_view<int> total, ferry::device_view<const int> values,
+                 ferry::stream_ref s);
+/// Sets `seen[0]` at index 0, and `seen[1]` at index n - 1.
+void mark_ends(ferry::device_view<int> seen, std::size_t n, ferry::stream_ref s);
 
 // These two call nothing of ferry's, and exist only on cuda.
 /// Runs until the flag, in device memory, is not 0; or for about ten seconds.

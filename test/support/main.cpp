@@ -39,6 +39,8 @@ std::string shell_word(const std::string& word) {
 bool on_cpu() { return backend() == "cpu"; }
 bool on_cuda() { return backend() == "cuda"; }
 
+bool has_graphs() { return backend() != "sycl"; }
+
 bool has_two_devices() {
     return on_cpu() || (!is_child() && ferry::gpu_available() && ferry::device_count() > 1);
 }

@@ -12,6 +12,7 @@ import ferry;
 #endif
 
 #include "support/kernels.hpp"
+#include "support/raw_graph.hpp"
 
 inline ferry::stream free_stream(int device = 0) {
     return ferry::stream({.device = device, .non_blocking = true});
@@ -34,9 +35,7 @@ template <class Work> void behind_default_stream(ferry::device_view<int> values,
 
 /// The elements of any flat memory, by a blocking copy.
 template <class Memory> std::vector<int> contents(const Memory& memory) {
-    std::vector<int> values(memory.size());
-    ferry::copy(values, memory);
-    return values;
+    return ferry::to_vector(memory);
 }
 
 /// The message of the error that the action throws, which must have this code.

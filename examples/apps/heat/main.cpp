@@ -11,7 +11,7 @@
 
 import ferry;
 
-void diffuse(ferry::device_grid_view<double, 3> next, ferry::device_grid_view<const double, 3> u,
+void diffuse(ferry::device_grid<double, 3>& to, const ferry::device_grid<double, 3>& from,
              const ferry::stream& s);
 
 namespace {
@@ -64,7 +64,7 @@ ferry::host_grid<double, 3> solve(MPI_Comm ranks) {
         if (from_rank != MPI_PROC_NULL) ferry::copy(u.slice(all, all, into_x), incoming, s);
     };
     for (int step = 0; step < steps; ++step) {
-        diffuse(next.on(s), u.read_on(s), s);
+        diffuse(next, u, s);
         swap(u, next);
         shift(width, right, 0, left);
         shift(1, left, width + 1, right);

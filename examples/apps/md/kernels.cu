@@ -1,11 +1,11 @@
-#include "launch.hpp"
+#include <ferry/ferry.hpp>
 
 #include <cmath>
 
 #include "kernels.hpp"
 
 void compute_forces(atoms all, neighbours near, const ferry::stream& s) {
-    launch(all.energy.size(), s, [=] FERRY_HOST_DEVICE(std::size_t i) {
+    ferry::for_each_index(s, all.energy.size(), [=] FERRY_HOST_DEVICE(std::size_t i) {
         const auto potential = [](double r2) {
             return 4 / (r2 * r2 * r2) * (1 / (r2 * r2 * r2) - 1);
         };
@@ -30,7 +30,7 @@ void compute_forces(atoms all, neighbours near, const ferry::stream& s) {
 }
 
 void advance(atoms all, double kick, double drift, const ferry::stream& s) {
-    launch(all.energy.size(), s, [=] FERRY_HOST_DEVICE(std::size_t i) {
+    ferry::for_each_index(s, all.energy.size(), [=] FERRY_HOST_DEVICE(std::size_t i) {
         for (int k = 0; k < 3; ++k) {
             all.velocity.axis[k][i] += kick * all.force.axis[k][i];
             all.position.axis[k][i] += drift * all.velocity.axis[k][i];

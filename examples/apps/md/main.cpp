@@ -72,6 +72,7 @@ public:
 private:
     using array = ferry::mirror<double, Mode>;
 
+    /// ferry cannot see views inside a struct, so they come from on().
     atoms on_stream() {
         const auto each = [&](auto& v) { return vectors{{v[0].on(s_), v[1].on(s_), v[2].on(s_)}}; };
         return {each(position_), each(velocity_), each(force_), energy_.on(s_), box};
@@ -79,10 +80,10 @@ private:
 
     void forces() { compute_forces(on_stream(), {first_.read_on(s_), list_.read_on(s_)}, s_); }
 
-    [[nodiscard]] bool near(int i, int j) const {
+    static bool near(const std::vector<ferry::pinned_view<double>>& position, int i, int j) {
         double r2 = 0;
-        for (const array& axis : position_) {
-            const double d = axis.host()[i] - axis.host()[j];
+        for (const auto& axis : position) {
+            const double d = axis[i] - axis[j];
             r2 += std::pow(d - box * std::rint(d / box), 2);
         }
         return r2 < std::pow(cutoff + skin, 2);
@@ -90,11 +91,14 @@ private:
 
     void rebuild_list() {
         for (array& x : position_) x.download(s_);
+        std::vector<ferry::pinned_view<double>>
+            position; // so that the loop waits once, not each time
+        for (array& x : position_) position.push_back(x.host().view());
         std::vector<int> first{0};
         std::vector<int> list;
         for (int i = 0; i < count; ++i) {
             for (int j = 0; j < count; ++j) {
-                if (i != j && near(i, j)) list.push_back(j);
+                if (i != j && near(position, i, j)) list.push_back(j);
             }
             first.push_back(static_cast<int>(list.size()));
         }

@@ -53,7 +53,7 @@ result stream_file(std::FILE* file, std::size_t buffer_count, int rounds) {
         b.offset = piece * buffer_words;
         b.filled = std::fread(b.host.data(), sizeof(word), buffer_words, file);
         ferry::copy(b.device.first(b.filled), b.host.first(b.filled), b.s);
-        scramble(b.device.first(b.filled).on(b.s), rounds, b.s);
+        scramble(b.device.first(b.filled), rounds, b.s);
         ferry::copy(b.host.first(b.filled), b.device.first(b.filled), b.s);
     }
     std::ranges::for_each(buffers, collect);

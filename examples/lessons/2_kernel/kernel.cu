@@ -8,14 +8,15 @@ __global__ void square(ferry::device_view<int> values) {
 }
 #endif
 
-void launch_square(ferry::device_view<int> values, const ferry::stream& s) {
+void square_all(ferry::device_span<int>& d, const ferry::stream& s) {
 #ifdef __CUDACC__
     if (ferry::backend_name() == "cuda") {
-        square<<<(values.size() + 255) / 256, 256, 0, s>>>(values);
+        ferry::launch(s, {(d.size() + 255) / 256, 256}, square, d);
         return;
     }
 #endif
-    s.enqueue([=] { // with no GPU, a loop on the stream's thread
-        for (std::size_t i = 0; i < values.size(); ++i) values[i] *= values[i];
-    });
+    // The same with no blocks and no threads. It runs anywhere: with no GPU it is a loop.
+    const auto one = []
+        FERRY_HOST_DEVICE(std::size_t i, ferry::device_view<int> v) { v[i] *= v[i]; };
+    ferry::for_each_index(s, d.size(), one, d);
 }

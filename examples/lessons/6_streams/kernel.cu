@@ -1,5 +1,6 @@
-#include "launch.hpp"
+#include <ferry/ferry.hpp>
 
-void launch_double(ferry::device_view<int> values, const ferry::stream& s) {
-    launch(values.size(), s, [=] FERRY_HOST_DEVICE(std::size_t i) { values[i] *= 2; });
+void double_all(ferry::device_span<int>& d, const ferry::stream& s) {
+    const auto one = [] FERRY_HOST_DEVICE(std::size_t i, ferry::device_view<int> v) { v[i] *= 2; };
+    ferry::for_each_index(s, d.size(), one, d);
 }

@@ -4,7 +4,7 @@
 
 import ferry;
 
-void launch_double(ferry::device_view<int> values, const ferry::stream& s); // in kernel.cu
+void double_all(ferry::device_span<int>& d, const ferry::stream& s); // in kernel.cu
 
 namespace {
 
@@ -28,7 +28,7 @@ int main() {
         if (piece >= pieces) continue;
         std::ranges::fill(host, piece);
         ferry::copy(device, host, s);
-        launch_double(device.on(s), s);
+        double_all(device, s);
         ferry::copy(host, device, s);
     }
 }

@@ -3,7 +3,7 @@
 
 import ferry;
 
-void launch_negate(ferry::device_view<int> values, const ferry::stream& s); // in kernel.cu
+void negate_all(ferry::managed_span<int>& m, const ferry::stream& s); // in kernel.cu
 
 int main() {
     if (!ferry::gpu_available()) ferry::use_backend("cpu");
@@ -13,7 +13,7 @@ int main() {
     std::iota(m.begin(), m.end(), 1); // the host writes it directly
 
     ferry::prefetch(m, ferry::space::device, s); // only for speed: one transfer, not many faults
-    launch_negate(m.on(s), s);                   // and so does the GPU
+    negate_all(m, s);                            // and so does the GPU
 
     std::printf("%d ... %d\n", m[0], m[m.size() - 1]); // waits for the kernel
 }

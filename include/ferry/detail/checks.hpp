@@ -1,6 +1,7 @@
 #pragma once
 
 #include <ferry/call_site.hpp>
+#include <ferry/space.hpp>
 
 namespace ferry::inline FERRY_ABI::detail {
 
@@ -56,12 +57,48 @@ FERRY_HOST_DEVICE constexpr void check_part(count offset, count length, std::siz
     }
 }
 
-/// What a checked build does before it indexes a view.
-template <bool DeviceOnly>
-FERRY_HOST_DEVICE constexpr void check_view_index(count index, std::size_t size) noexcept {
-    if (FERRY_CHECKED && index.value >= size) FERRY_REFUSE(abort_on_index(index, size));
-#if FERRY_CHECKED && !defined(FERRY_IN_KERNEL)
-    if constexpr (DeviceOnly) abort_unless_host_plays_device(index.site);
+#ifdef __CUDA_ARCH__
+/// The first thread to get here prints and traps. The others wait, or they would cut it short.
+[[noreturn]] __device__ __noinline__ inline void stop_kernel(std::size_t index, std::size_t size,
+                                                             const char* file, int line) {
+    static int stopping = 0;
+    while (__CUDA_ARCH__ >= 700 && atomicExch(&stopping, 1) != 0) {
+    }
+    const char* name = file != nullptr ? file : "ferry";
+    for (const char* at = name; *at != 0; ++at) name = *at == '/' ? at + 1 : name;
+    printf(
+        "%s:%d: index %lld is outside [0, %llu), in thread (%u, %u, %u) of block (%u, %u, %u).\n",
+        name, line, static_cast<long long>(index), static_cast<unsigned long long>(size),
+        threadIdx.x, threadIdx.y, threadIdx.z, blockIdx.x, blockIdx.y, blockIdx.z);
+    __trap();
+    __builtin_unreachable();
+}
+#endif
+
+/// What a checked build does with each index into a view.
+FERRY_HOST_DEVICE constexpr void check_view_index(const count& index, std::size_t size) noexcept {
+    if (!FERRY_CHECKED || index.value < size) return;
+#ifdef __CUDA_ARCH__
+    stop_kernel(index.value, size, index.site.file, index.site.line);
+#else
+    FERRY_REFUSE(abort_on_index(index, size));
+#endif
+}
+
+// Under -G nvcc keeps device code that nothing calls.
+#if defined(__CUDA_ARCH__) && !defined(__CUDACC_DEBUG__)
+/// It has no definition, so a kernel that calls it does not link, and the error shows this name.
+extern "C" FERRY_HOST_DEVICE void ferry_a_kernel_cannot_reach_a_host_view_use_to_device() noexcept;
+#endif
+
+/// Before an element of a view is touched. The host's mistake stops a checked build.
+template <space Space> FERRY_HOST_DEVICE constexpr void check_reach(call_site site) noexcept {
+    (void)site; // GCC forgets [[maybe_unused]] across a module
+#if defined(__CUDA_ARCH__) && !defined(__CUDACC_DEBUG__)
+    if (Space == space::host && !__builtin_is_constant_evaluated())
+        ferry_a_kernel_cannot_reach_a_host_view_use_to_device();
+#elif FERRY_CHECKED && !defined(FERRY_IN_KERNEL)
+    if constexpr (Space == space::device) abort_unless_host_plays_device(site);
 #endif
 }
 

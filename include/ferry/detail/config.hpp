@@ -19,6 +19,7 @@
 #include <string_view>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 // The inline namespace of all of ferry, so that two releases in one process never share a symbol.
 #define FERRY_ABI abi1
@@ -48,6 +49,13 @@
 #define FERRY_CHECKED 1
 #endif
 #endif
+
+// CUDA's and HIP's pairs of halves, which `enable_bitwise_copy` names.
+// NOLINTBEGIN(bugprone-reserved-identifier)
+struct __half2;
+struct __nv_bfloat162;
+struct __hip_bfloat162;
+// NOLINTEND(bugprone-reserved-identifier)
 
 // A native stream is a pointer to one of these, so the interface needs no vendor's header.
 #if defined(FERRY_BACKEND_HIP)

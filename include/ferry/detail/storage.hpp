@@ -6,7 +6,7 @@
 namespace ferry::inline FERRY_ABI::detail {
 
 /// The part of an owner that needs no types. Sizes are in elements.
-class storage {
+class storage : public block_waiter {
 public:
     storage() noexcept = default;
     /// A null `value` leaves the elements uninitialised.
@@ -36,11 +36,8 @@ public:
     [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
     [[nodiscard]] block* get() const noexcept { return block_; }
 
-    /// Rule 6, at the price of one load when nothing is in flight. <atomic> is slow under nvcc.
-    void wait_if_busy(call_site site) const {
-        if (busy_ != nullptr && __atomic_load_n(busy_, __ATOMIC_ACQUIRE)) wait(site);
-    }
-    void wait(call_site site) const;
+    /// `current_device` while it has neither memory nor a stream.
+    [[nodiscard]] int device() const noexcept;
 
     void reserve(const allocation_spec& spec, count n, const stream& s);
     void resize(const allocation_spec& spec, count n, const void* value, const stream& s);
@@ -63,8 +60,6 @@ private:
     void* data_ = nullptr;
     std::size_t size_ = 0;
     std::size_t capacity_ = 0;
-    block* block_ = nullptr;
-    const bool* busy_ = nullptr;
 };
 
 /// Orders the stream, or with none the host, after all work on an owner's memory, which from now

@@ -178,6 +178,23 @@ private:
     thread_streams& streams_;
 };
 
+/// A device variable is the host's own, which the loops read.
+class cpu_kernels final : public loop_kernels {
+public:
+    cpu_kernels(thread_streams& streams, cpu_memory& all) : loop_kernels(streams), all_(all) {}
+
+    void* find_symbol(const void* variable, std::size_t bytes, runtime_lookup /*find*/,
+                      int device) override {
+        auto* const start = static_cast<std::byte*>(const_cast<void*>(variable));
+        if (all_.locate(start).where == space::host)
+            all_.add({start, space::device, device}, bytes);
+        return start;
+    }
+
+private:
+    cpu_memory& all_;
+};
+
 } // namespace
 
 backend open_cpu(int devices, std::size_t memory, thread_group& threads) {
@@ -187,12 +204,13 @@ backend open_cpu(int devices, std::size_t memory, thread_group& threads) {
     cpu_memory& all = *own_memory;
     return {.name = "cpu",
             .device_count = devices,
-            .emulated = true,
             .memory = std::move(own_memory),
             .streams = std::move(own_streams),
             .copies = std::make_unique<cpu_copies>(streams),
+            .kernels = std::make_unique<cpu_kernels>(streams, all),
             .pool = std::make_unique<cpu_pool>(devices, all, streams),
-            .virtual_memory = std::make_unique<cpu_virtual_memory>(all)};
+            .virtual_memory = std::make_unique<cpu_virtual_memory>(all),
+            .capture = streams.make_capture()};
 }
 
 } // namespace ferry::inline FERRY_ABI::detail

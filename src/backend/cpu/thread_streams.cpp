@@ -1,5 +1,6 @@
 #include "backend/cpu/thread_streams.hpp"
 
+#include "backend/cpu/recording.hpp"
 #include "base/thread_group.hpp"
 #include "base/thresholds.hpp"
 
@@ -40,12 +41,28 @@ struct queue {
     std::uint64_t issued = 0;
     std::uint64_t finished = 0;
     std::condition_variable changed;
+    capture_point captured;
 };
 
 struct cpu_event {
     point at;
     std::shared_ptr<clock::time_point> time;
+    capture_point captured;
 };
+
+struct cpu_graph {
+    std::shared_ptr<recording> recorded;
+    point last_launch;
+};
+
+[[noreturn]] void invalidate(recording& capture, const char* call) {
+    capture.invalidated = true;
+    raise(failure::capture, call, "the capture forbids it");
+}
+
+void forbid_in_capture(const capture_point& at, const char* call) {
+    if (const auto capture = at.capture()) invalidate(*capture, call);
+}
 
 bool reached(const point& p) { return !p.on || p.on->finished >= p.tasks; }
 
@@ -62,7 +79,9 @@ public:
 
     void submit(stream_handle s, std::function<void()> work, runner by) override {
         const lock held(mutex_);
-        push(find(s), std::move(work), {}, by);
+        const queue_ptr& q = use(s, "queueing work");
+        q->captured.capture() ? q->captured.add(q.get(), std::move(work))
+                              : push(q, std::move(work), {}, by);
     }
 
     void enqueue(stream_handle s, callback function, void* argument) override {
@@ -91,6 +110,7 @@ public:
 
     void synchronize_stream(stream_handle s) override {
         lock held(mutex_);
+        forbid_in_capture(use(s, "waiting for a stream")->captured, "waiting for a stream");
         std::vector<point> tail = implied(find(s));
         tail.push_back({find(s), find(s)->issued});
         await(held, tail);
@@ -99,6 +119,7 @@ public:
 
     bool query_stream(stream_handle s) override {
         const lock held(mutex_);
+        forbid_in_capture(use(s, "querying a stream")->captured, "querying a stream");
         check_faults();
         return is_idle(find(s));
     }
@@ -109,24 +130,33 @@ public:
     void record_event(event_handle e, stream_handle s) override {
         auto time = std::make_shared<clock::time_point>(clock::now());
         const lock held(mutex_);
+        find(e) = {{}, time, use(s, "recording an event")->captured};
+        if (find(e).captured.capture()) return;
         // Waking an idle stream's thread would take as long as a copy of 2 MiB.
         if (!is_idle(find(s))) push(find(s), [time] { *time = clock::now(); });
-        find(e) = {{find(s), find(s)->issued}, time};
+        find(e).at = {find(s), find(s)->issued};
     }
 
     void wait_event(stream_handle s, event_handle e) override {
         const lock held(mutex_);
-        push(find(s), [] {}, find(e).at);
+        const queue_ptr& q = use(s, "waiting for an event");
+        const auto theirs = find(e).captured.capture();
+        if (theirs != q->captured.capture()) forbid_in_capture(q->captured, "waiting for an event");
+        if (!theirs) return push(q, [] {}, find(e).at);
+        q->captured.follow(find(e).captured);
+        capturing_[q] = theirs;
     }
 
     void synchronize_event(event_handle e) override {
         lock held(mutex_);
+        forbid_in_capture(find(e).captured, "waiting for an event");
         await(held, {find(e).at});
         check_faults();
     }
 
     bool query_event(event_handle e) override {
         const lock held(mutex_);
+        forbid_in_capture(find(e).captured, "querying an event");
         check_faults();
         return reached(find(e).at);
     }
@@ -137,7 +167,95 @@ public:
             .count();
     }
 
+    std::unique_ptr<capture_ops> make_capture() override {
+        return std::make_unique<captures>(*this);
+    }
+
 private:
+    class captures final : public capture_ops {
+    public:
+        explicit captures(streams& all) : all_(all) {}
+
+        bool is_capturing(stream_handle s) override {
+            if (all_.open_captures_ == 0) return false;
+            const lock held(all_.mutex_);
+            return all_.find(s)->captured.capture() || all_.forbidding(s);
+        }
+
+        std::uint64_t capture_id(stream_handle s) override {
+            const lock held(all_.mutex_);
+            const auto capture = all_.find(s)->captured.capture();
+            return capture && !capture->invalidated ? capture->id : 0;
+        }
+
+        void on_graph_destroyed(stream_handle s, callback function, void* argument) override {
+            const lock held(all_.mutex_);
+            all_.find(s)->captured.capture()->kept.emplace_back(argument, function);
+        }
+
+        void begin_capture(stream_handle s) override {
+            const lock held(all_.mutex_);
+            auto capture = std::make_shared<recording>();
+            capture->id = ++begun_;
+            all_.capturing_[all_.find(s)] = capture;
+            all_.find(s)->captured = capture_point(capture);
+            ++all_.open_captures_;
+        }
+
+        void* end_capture(stream_handle s, bool keep) override {
+            cpu_graph made; // what it keeps may call ferry as it goes, so the lock goes first
+            const lock held(all_.mutex_);
+            const capture_point& end = all_.find(s)->captured;
+            made.recorded = end.capture();
+            bool joined = true;
+            std::erase_if(all_.capturing_, [&](const auto& member) {
+                if (member.second != made.recorded) return false;
+                joined = joined && end.follows(member.first->captured);
+                return true;
+            });
+            made.recorded->open = false;
+            --all_.open_captures_;
+            if (!keep) return nullptr;
+            if (made.recorded->invalidated) invalidate(*made.recorded, "an earlier call");
+            if (!joined) raise(failure::unjoined, "ending the capture");
+            return new cpu_graph(std::move(made));
+        }
+
+        void launch_graph(graph_handle graph, stream_handle s) override {
+            cpu_graph& mine = *static_cast<cpu_graph*>(graph.native);
+            const lock held(all_.mutex_);
+            const queue_ptr& q = all_.use(s, "launching a graph");
+            forbid_in_capture(q->captured, "launching a graph");
+            const auto replay = [recorded = mine.recorded] {
+                for (const auto& work : recorded->work) work();
+            };
+            all_.push(q, replay, mine.last_launch);
+            mine.last_launch = {q, q->issued};
+        }
+
+        void destroy_graph(graph_handle graph) override {
+            delete static_cast<cpu_graph*>(graph.native);
+        }
+
+    private:
+        streams& all_;
+        std::uint64_t begun_ = 0;
+    };
+
+    /// A capture on a blocking stream, if `s` is the default stream of its device.
+    [[nodiscard]] recording* forbidding(stream_handle s) const {
+        for (const auto& [q, capture] : capturing_) {
+            if (s.native == nullptr && q->device == s.device && !q->non_blocking)
+                return capture.get();
+        }
+        return nullptr;
+    }
+
+    const queue_ptr& use(stream_handle s, const char* call) const {
+        if (recording* const capture = forbidding(s)) invalidate(*capture, call);
+        return find(s);
+    }
+
     [[nodiscard]] const queue_ptr& default_of(int device) const {
         return defaults_[static_cast<std::size_t>(device)];
     }
@@ -225,6 +343,8 @@ private:
     std::atomic<bool> faulted_ = false;
     std::vector<queue_ptr> defaults_;
     std::set<queue_ptr> busy_;
+    std::map<queue_ptr, std::shared_ptr<recording>> capturing_;
+    std::atomic<int> open_captures_ = 0;
 };
 
 } // namespace

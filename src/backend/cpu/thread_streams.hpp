@@ -18,6 +18,25 @@ public:
                         runner by = runner::stream) = 0;
     /// Makes every later wait fail, as after a kernel's fault.
     virtual void fault() = 0;
+
+    /// It refers to this object. As in CUDA, a call that a capture forbids invalidates it.
+    [[nodiscard]] virtual std::unique_ptr<capture_ops> make_capture() = 0;
+};
+
+/// Kernels as loops on those streams.
+class loop_kernels : public kernel_ops {
+public:
+    explicit loop_kernels(thread_streams& streams) : streams_(streams) {}
+
+    [[nodiscard]] form takes() const override { return form::host_loop; }
+    void run_loop(std::function<bool()> loop, stream_handle s) override {
+        streams_.submit(s, [this, loop = std::move(loop)] {
+            if (!loop()) streams_.fault();
+        });
+    }
+
+private:
+    thread_streams& streams_;
 };
 
 std::unique_ptr<thread_streams> make_thread_streams(int devices, int (*current_device)(),

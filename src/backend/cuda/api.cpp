@@ -8,7 +8,7 @@ driver_api api;
 
 namespace {
 
-/// For the two runtime calls that ferry makes. They fail only where CUDA is of no use at all.
+/// For the runtime calls that fail only where CUDA is of no use at all.
 void require_usable(cudaError_t error, const char* call) {
     if (error == cudaSuccess) return;
     (void)cudaGetLastError();
@@ -30,6 +30,8 @@ const char* describe(CUresult result) noexcept {
     return reason != nullptr ? reason : "unknown error";
 }
 
+} // namespace
+
 failure classify(CUresult result) noexcept {
     switch (result) {
     case CUDA_ERROR_OUT_OF_MEMORY: return failure::out_of_memory;
@@ -39,6 +41,8 @@ failure classify(CUresult result) noexcept {
     case CUDA_ERROR_STUB_LIBRARY:
     case CUDA_ERROR_DEVICE_UNAVAILABLE:
     case CUDA_ERROR_SYSTEM_DRIVER_MISMATCH: return failure::no_device;
+
+    case CUDA_ERROR_STREAM_CAPTURE_UNJOINED: return failure::unjoined;
 
     // The errors that stay with the process.
     case CUDA_ERROR_ECC_UNCORRECTABLE:
@@ -63,8 +67,6 @@ failure classify(CUresult result) noexcept {
     }
 }
 
-} // namespace
-
 int load_api() {
 #define FERRY_LOAD(name, version) look_up(#name, version, api.name);
     FERRY_DRIVER_FUNCTIONS(FERRY_LOAD)
@@ -82,6 +84,30 @@ CUfunction find_kernel(const void* symbol) {
                    "loading ferry's kernels (see CMAKE_CUDA_ARCHITECTURES)");
     FERRY_CU(cuFuncLoad, found);
     return found;
+}
+
+CUfunction find_user_kernel(const void* symbol, runtime_lookup find) {
+    void* found = nullptr;
+    const auto error =
+        static_cast<cudaError_t>((find != nullptr ? find : runtime_find_kernel)(&found, symbol));
+    if (error == cudaSuccess) return static_cast<CUfunction>(found);
+    (void)cudaGetLastError();
+    if (error == cudaErrorInvalidDeviceFunction || error == cudaErrorInvalidSymbol ||
+        error == cudaErrorInvalidResourceHandle)
+        return nullptr;
+    // The runtime numbers its errors as the driver does.
+    raise(classify(static_cast<CUresult>(error)), "loading the kernel", cudaGetErrorString(error));
+}
+
+void* find_variable(const void* symbol, runtime_lookup find) {
+    void* found = nullptr;
+    return (find != nullptr ? find : runtime_find_symbol)(&found, symbol) == cudaSuccess ? found
+                                                                                         : nullptr;
+}
+
+std::pair<CUresult, const char*> peek_runtime_error() {
+    const cudaError_t error = cudaPeekAtLastError();
+    return {static_cast<CUresult>(error), cudaGetErrorString(error)};
 }
 
 pointer_info locate(const void* address) {

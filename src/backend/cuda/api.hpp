@@ -27,7 +27,13 @@ extern driver_api api;
 int load_api();
 /// The driver's handle for one of ferry's kernels, loaded in the current context.
 CUfunction find_kernel(const void* symbol);
+/// The same for a user's; null if it is none. Both leave the user's unread error, if they succeed.
+CUfunction find_user_kernel(const void* symbol, runtime_lookup find);
+void* find_variable(const void* symbol, runtime_lookup find);
+/// The runtime's last error on this thread, which stays there, and the words for it.
+std::pair<CUresult, const char*> peek_runtime_error();
 pointer_info locate(const void* address);
+failure classify(CUresult result) noexcept;
 [[noreturn, gnu::cold]] void raise_failure(CUresult result, const char* call);
 
 inline void check(CUresult result, const char* call) {
@@ -123,9 +129,13 @@ bool is_primary(CUcontext context);
 /// The device must be current. The first call waits for all work on it.
 void load_kernels(int device);
 
+bool is_capturing(stream_handle s);
+
 // Each sets its own parts of the back end.
 void add_memory(backend& out);
 void add_streams(backend& out);
 void add_copies(backend& out);
+void add_capture(backend& out);
+void add_launches(backend& out);
 
 } // namespace ferry::inline FERRY_ABI::detail::gpu

@@ -134,6 +134,8 @@ backend open_gpu(thread_group& /*threads*/) {
     gpu::add_memory(out);
     gpu::add_streams(out);
     gpu::add_copies(out);
+    gpu::add_capture(out);
+    gpu::add_launches(out);
     return out;
 }
 

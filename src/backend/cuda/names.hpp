@@ -35,7 +35,13 @@
     X(cuEventQuery, 2000)                                                                          \
     X(cuEventRecord, 2000)                                                                         \
     X(cuEventSynchronize, 2000)                                                                    \
+    X(cuFuncGetAttribute, 2020)                                                                    \
     X(cuFuncLoad, 12040)                                                                           \
+    X(cuFuncSetAttribute, 9000)                                                                    \
+    X(cuGraphDestroy, 10000)                                                                       \
+    X(cuGraphExecDestroy, 10000)                                                                   \
+    X(cuGraphInstantiateWithFlags, 11040)                                                          \
+    X(cuGraphLaunch, 10000)                                                                        \
     X(cuGetErrorString, 6000)                                                                      \
     X(cuGraphRetainUserObject, 11030)                                                              \
     X(cuInit, 2000)                                                                                \
@@ -75,8 +81,10 @@
     X(cuMemsetD32Async, 3020)                                                                      \
     X(cuMemsetD8Async, 3020)                                                                       \
     X(cuPointerGetAttributes, 7000)                                                                \
+    X(cuStreamBeginCapture, 10010)                                                                 \
     X(cuStreamCreateWithPriority, 5050)                                                            \
     X(cuStreamDestroy, 4000)                                                                       \
+    X(cuStreamEndCapture, 10000)                                                                   \
     X(cuStreamGetCaptureInfo, 12030)                                                               \
     X(cuStreamGetCtx, 9020)                                                                        \
     X(cuStreamGetFlags, 5050)                                                                      \

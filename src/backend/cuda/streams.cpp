@@ -8,14 +8,6 @@ bool is_done(CUresult result, const char* call) {
     return result == CUDA_SUCCESS;
 }
 
-bool ask_capturing(stream_handle s) {
-    CUstreamCaptureStatus state = CU_STREAM_CAPTURE_STATUS_NONE;
-    const CUresult result = api.cuStreamIsCapturing(native(s), &state);
-    if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) return true;
-    check(result, "cuStreamIsCapturing");
-    return state != CU_STREAM_CAPTURE_STATUS_NONE;
-}
-
 CUcontext current_context() {
     CUcontext context = nullptr;
     FERRY_CU(cuCtxGetCurrent, &context);
@@ -98,7 +90,7 @@ public:
         }
         if (s == CU_STREAM_LEGACY) return {.handle = {nullptr, info.handle.device}};
         const on_device scope(info.handle.device);
-        if (ask_capturing(info.handle))
+        if (is_capturing(info.handle))
             return info; // asking for its id would invalidate the capture
         unsigned flags = 0;
         unsigned long long id = 0;
@@ -153,49 +145,8 @@ public:
 #endif
 };
 
-class cuda_capture final : public capture_ops {
-    bool is_capturing(stream_handle s) override {
-        // Every pooled allocation asks. Only the default streams depend on the current context.
-        const bool names_itself = s.native != nullptr && native(s) != CU_STREAM_PER_THREAD;
-        CUstreamCaptureStatus state = CU_STREAM_CAPTURE_STATUS_NONE;
-        if (names_itself && state_of(s.device).is_alive() &&
-            api.cuStreamIsCapturing(native(s), &state) == CUDA_SUCCESS)
-            return state != CU_STREAM_CAPTURE_STATUS_NONE;
-        const on_device scope(s.device);
-        return ask_capturing(s);
-    }
-
-#ifndef FERRY_BACKEND_HIP
-    std::uint64_t capture_id(stream_handle s) override {
-        const on_device scope(s.device);
-        CUstreamCaptureStatus state = CU_STREAM_CAPTURE_STATUS_NONE;
-        cuuint64_t id = 0;
-        FERRY_CU(cuStreamGetCaptureInfo, native(s), &state, &id, nullptr, nullptr, nullptr,
-                 nullptr);
-        return id + 1;
-    }
-
-    void on_graph_destroyed(stream_handle s, callback function, void* argument) override {
-        const beside_capture scope(s.device);
-        CUstreamCaptureStatus state = CU_STREAM_CAPTURE_STATUS_NONE;
-        CUgraph graph = nullptr;
-        FERRY_CU(cuStreamGetCaptureInfo, native(s), &state, nullptr, &graph, nullptr, nullptr,
-                 nullptr);
-        if (state != CU_STREAM_CAPTURE_STATUS_ACTIVE)
-            raise(failure::capture, "cuStreamGetCaptureInfo", "the capture was invalidated");
-        CUuserObject object = nullptr;
-        FERRY_CU(cuUserObjectCreate, &object, argument, function, 1,
-                 CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
-        FERRY_CU(cuGraphRetainUserObject, graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE);
-    }
-#endif
-};
-
 } // namespace
 
-void add_streams(backend& out) {
-    out.streams = std::make_unique<cuda_streams>();
-    out.capture = std::make_unique<cuda_capture>();
-}
+void add_streams(backend& out) { out.streams = std::make_unique<cuda_streams>(); }
 
 } // namespace ferry::inline FERRY_ABI::detail::gpu

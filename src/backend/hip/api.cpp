@@ -77,9 +77,13 @@ CUresult driver_api::cuLaunchHostFunc(CUstream s, void (*function)(void*), void*
     return result;
 }
 
-CUresult driver_api::cuLaunchKernel(CUfunction kernel, unsigned blocks, int, int, unsigned threads,
-                                    int, int, int, CUstream s, void** arguments, void**) {
-    return hipLaunchKernel(kernel, dim3(blocks), dim3(threads), arguments, 0, s);
+CUresult driver_api::cuFuncGetAttribute(int* out, CUfunction_attribute which, CUfunction kernel) {
+    hipFuncAttributes all{};
+    const CUresult result = hipFuncGetAttributes(&all, kernel);
+    *out = std::array{all.maxThreadsPerBlock, static_cast<int>(all.sharedSizeBytes),
+                      all.maxDynamicSharedSizeBytes}
+               .at(which);
+    return result;
 }
 
 CUresult driver_api::cuMemAdvise(CUdeviceptr p, std::size_t bytes, CUmem_advise what,
@@ -131,6 +135,23 @@ CUfunction find_kernel(const void* symbol) {
     return symbol;
 }
 
+CUfunction find_user_kernel(const void* symbol, runtime_lookup /*find*/) {
+    hipFuncAttributes attributes{};
+    if (hipFuncGetAttributes(&attributes, symbol) == hipSuccess) return symbol;
+    (void)hipGetLastError();
+    return nullptr;
+}
+
+void* find_variable(const void* symbol, runtime_lookup /*find*/) {
+    void* found = nullptr;
+    return hipGetSymbolAddress(&found, symbol) == hipSuccess ? found : nullptr;
+}
+
+std::pair<CUresult, const char*> peek_runtime_error() {
+    const CUresult error = hipPeekAtLastError();
+    return {error, hipGetErrorString(error)};
+}
+
 pointer_info locate(const void* address) {
     hipPointerAttribute_t facts{};
     const CUresult result = hipPointerGetAttributes(&facts, address);
@@ -150,10 +171,11 @@ pointer_info locate(const void* address) {
             std::max(facts.device, 0)};
 }
 
-static failure classify(CUresult result) {
+failure classify(CUresult result) noexcept {
     switch (result) {
     case hipErrorOutOfMemory: return failure::out_of_memory;
     case hipErrorNotSupported: return failure::unsupported;
+    case hipErrorStreamCaptureUnjoined: return failure::unjoined;
     case hipErrorNoDevice:
     case hipErrorInsufficientDriver: return failure::no_device;
     case hipErrorECCNotCorrectable:

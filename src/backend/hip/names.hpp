@@ -16,6 +16,9 @@ using CUresult = hipError_t;
 using CUdeviceptr = void*;
 using CUstream = hipStream_t;
 using CUevent = hipEvent_t;
+using CUgraph = hipGraph_t;
+using CUgraphExec = hipGraphExec_t;
+using cuuint64_t = unsigned long long;
 using CUmemoryPool = hipMemPool_t;
 using CUmem_advise = hipMemoryAdvise;
 using CUstreamCaptureMode = hipStreamCaptureMode;
@@ -32,7 +35,8 @@ inline constexpr auto
     CUDA_ERROR_CONTEXT_IS_DESTROYED    = hipErrorContextIsDestroyed,
     CUDA_ERROR_STREAM_CAPTURE_IMPLICIT = hipErrorStreamCaptureImplicit;
 inline constexpr auto
-    CU_DEVICE_ATTRIBUTE_MAX_PITCH = hipDeviceAttributeMaxPitch;
+    CU_DEVICE_ATTRIBUTE_MAX_PITCH                         = hipDeviceAttributeMaxPitch,
+    CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN = hipDeviceAttributeMaxSharedMemoryPerBlock;
 inline constexpr auto
     CU_MEM_ADVISE_SET_READ_MOSTLY          = hipMemAdviseSetReadMostly,
     CU_MEM_ADVISE_UNSET_READ_MOSTLY        = hipMemAdviseUnsetReadMostly,
@@ -52,9 +56,16 @@ inline constexpr unsigned
     CU_MEMHOSTREGISTER_DEVICEMAP = hipHostRegisterMapped;
 inline constexpr auto CU_STREAM_CAPTURE_MODE_RELAXED = hipStreamCaptureModeRelaxed;
 inline constexpr auto CU_STREAM_CAPTURE_STATUS_NONE  = hipStreamCaptureStatusNone;
+inline constexpr auto CU_STREAM_CAPTURE_STATUS_ACTIVE = hipStreamCaptureStatusActive;
 // clang-format on
 inline const CUstream CU_STREAM_LEGACY = reinterpret_cast<CUstream>(1);
 inline const CUstream CU_STREAM_PER_THREAD = hipStreamPerThread;
+
+enum CUfunction_attribute {
+    CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
+    CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
+    CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+};
 
 enum CUmemLocationType { CU_MEM_LOCATION_TYPE_DEVICE, CU_MEM_LOCATION_TYPE_HOST };
 struct CUmemLocation {
@@ -86,6 +97,10 @@ struct driver_api {
     FERRY_SAME(cuEventQuery,                      hipEventQuery)
     FERRY_SAME(cuEventRecord,                     hipEventRecord)
     FERRY_SAME(cuEventSynchronize,                hipEventSynchronize)
+    FERRY_SAME(cuGraphDestroy,                    hipGraphDestroy)
+    FERRY_SAME(cuGraphExecDestroy,                hipGraphExecDestroy)
+    FERRY_SAME(cuGraphInstantiateWithFlags,       hipGraphInstantiateWithFlags)
+    FERRY_SAME(cuGraphLaunch,                     hipGraphLaunch)
     FERRY_SAME(cuMemAlloc,                        hipMalloc)
     FERRY_SAME(cuMemAllocManaged,                 hipMallocManaged)
     FERRY_SAME(cuMemFree,                         hipFree)
@@ -97,6 +112,8 @@ struct driver_api {
     FERRY_SAME(cuMemcpyHtoDAsync,                 hipMemcpyHtoDAsync)
     FERRY_SAME(cuMemsetD8Async,                   hipMemsetD8Async)
     FERRY_SAME(cuMemsetD32Async,                  hipMemsetD32Async)
+    FERRY_SAME(cuStreamBeginCapture,              hipStreamBeginCapture)
+    FERRY_SAME(cuStreamEndCapture,                hipStreamEndCapture)
     FERRY_SAME(cuStreamCreateWithPriority,        hipStreamCreateWithPriority)
     FERRY_SAME(cuStreamDestroy,                   hipStreamDestroy)
     FERRY_SAME(cuStreamGetFlags,                  hipStreamGetFlags)
@@ -116,8 +133,21 @@ struct driver_api {
     static CUresult cuDevicePrimaryCtxGetState(int, unsigned*, int*) { return hipSuccess; }
     static CUresult cuDevicePrimaryCtxRetain(CUcontext* out, int device);
     static CUresult cuLaunchHostFunc(CUstream s, void (*function)(void*), void* argument);
-    static CUresult cuLaunchKernel(CUfunction kernel, unsigned blocks, int, int, unsigned threads,
-                                   int, int, int, CUstream s, void** arguments, void**);
+    static CUresult cuFuncGetAttribute(int* out, CUfunction_attribute which, CUfunction kernel);
+    static CUresult cuFuncSetAttribute(CUfunction kernel, CUfunction_attribute, int shared_bytes) {
+        return hipFuncSetAttribute(kernel, hipFuncAttributeMaxDynamicSharedMemorySize,
+                                   shared_bytes);
+    }
+    static CUresult cuLaunchKernel(CUfunction kernel, unsigned bx, unsigned by, unsigned bz,
+                                   unsigned tx, unsigned ty, unsigned tz, unsigned shared_bytes,
+                                   CUstream s, void** arguments, void**) {
+        return hipLaunchKernel(kernel, dim3(bx, by, bz), dim3(tx, ty, tz), arguments, shared_bytes,
+                               s);
+    }
+    static CUresult cuStreamGetCaptureInfo(CUstream s, CUstreamCaptureStatus* state, cuuint64_t* id,
+                                           CUgraph*, void*, void*, void*) {
+        return hipStreamGetCaptureInfo(s, state, id);
+    }
     static CUresult cuMemAdvise(CUdeviceptr p, std::size_t bytes, CUmem_advise what,
                                 CUmemLocation about);
     static CUresult cuMemHostUnregister(void* p);

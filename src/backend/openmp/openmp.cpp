@@ -94,8 +94,8 @@ struct transfer {
 
 class openmp_copies final : public copy_ops {
 public:
-    openmp_copies(thread_streams& streams, const openmp_memory& memory)
-        : streams_(streams), memory_(memory) {}
+    openmp_copies(thread_streams& streams, capture_ops& capture, const openmp_memory& memory)
+        : streams_(streams), capture_(capture), memory_(memory) {}
 
     void copy(copy_kind /*kind*/, typed_pointer dst, typed_pointer src, std::size_t bytes,
               stream_handle s) override {
@@ -103,7 +103,8 @@ public:
                             device_of(src.where, src.device), shape(bytes)};
         if (src.where == space::host) { // it must have been read on return
             streams_.synchronize_stream(s);
-        } else if (bytes > threshold::openmp_inline_bytes || !streams_.query_stream(s)) {
+        } else if (bytes > threshold::openmp_inline_bytes || capture_.is_capturing(s) ||
+                   !streams_.query_stream(s)) {
             return later(s, work);
         }
         if (work() != 0) raise(failure::other, "omp_target_memcpy", "OpenMP refused");
@@ -142,7 +143,18 @@ private:
     }
 
     thread_streams& streams_;
+    capture_ops& capture_;
     const openmp_memory& memory_;
+};
+
+struct openmp_kernels final : loop_kernels {
+    using loop_kernels::loop_kernels;
+
+    void run_loop(std::function<bool()> loop, stream_handle s) override {
+        if (!is_host(s.device))
+            raise(failure::unsupported, "for_each_index (give enqueue a target region)");
+        loop_kernels::run_loop(std::move(loop), s);
+    }
 };
 
 } // namespace
@@ -156,14 +168,17 @@ backend open_gpu(thread_group& threads) {
         [] { return std::min(omp_get_default_device(), std::max(omp_get_num_devices() - 1, 0)); },
         threads);
     auto memory = std::make_unique<openmp_memory>(*streams);
-    auto copies = std::make_unique<openmp_copies>(*streams, *memory);
+    auto capture = streams->make_capture();
+    auto copies = std::make_unique<openmp_copies>(*streams, *capture, *memory);
+    auto kernels = std::make_unique<openmp_kernels>(*streams);
     return {.name = gpu_backend_name,
             .device_count = devices,
-            .emulated = true,
             .no_bus = is_host(0),
             .memory = std::move(memory),
             .streams = std::move(streams),
-            .copies = std::move(copies)};
+            .copies = std::move(copies),
+            .kernels = std::move(kernels),
+            .capture = std::move(capture)};
 }
 
 } // namespace ferry::inline FERRY_ABI::detail

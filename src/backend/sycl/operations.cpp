@@ -199,6 +199,22 @@ private:
     queues& all_;
 };
 
+class sycl_kernels final : public kernel_ops {
+public:
+    explicit sycl_kernels(queues& all) : all_(all) {}
+
+    [[nodiscard]] form takes() const override { return form::submission; }
+    void submit(const std::function<void(void*)>& queue_kernel, stream_handle s) override {
+        all_.run("queue::parallel_for", s, [&](sycl::queue& q) {
+            queue_kernel(&q);
+            return q.ext_oneapi_get_last_event().value_or(sycl::event());
+        });
+    }
+
+private:
+    queues& all_;
+};
+
 } // namespace
 } // namespace on_sycl
 
@@ -219,7 +235,8 @@ backend open_gpu(thread_group& /*threads*/) try {
             .no_bus = all.device(0).is_cpu(),
             .memory = std::make_unique<sycl_memory>(all),
             .streams = std::make_unique<sycl_streams>(all),
-            .copies = std::make_unique<sycl_copies>(all)};
+            .copies = std::make_unique<sycl_copies>(all),
+            .kernels = std::make_unique<sycl_kernels>(all)};
 } catch (const sycl::exception& e) {
     raise(failure::no_device, "choosing a SYCL device", e.what());
 }

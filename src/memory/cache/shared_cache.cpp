@@ -44,7 +44,7 @@ bool shared_cache::wait_if_far_ahead(stream_state& stream) {
     if (own == pending_.end()) return false;
     const bool far_ahead =
         own->second.bytes >= std::min(threshold::max_pending_bytes, default_limit_);
-    const auto uses = own->second.blocks.front()->uses.outstanding(use_scope::for_life);
+    const auto uses = own->second.blocks.front()->uses.outstanding();
     held.unlock();
     // A block that a host function dropped has no events yet, and only this stream may get one now.
     const auto has_event = [&](const stream_point& p) {
@@ -59,7 +59,7 @@ void shared_cache::deallocate(block_ptr memory, stream_id stream) {
     Expects(memory->is(block_state::pending) &&
             (memory->cacheable || memory->from == origin::pool));
     std::vector<stream_point> uses;
-    if (!memory->uses.empty()) uses = memory->uses.outstanding(use_scope::for_life);
+    if (!memory->uses.empty()) uses = memory->uses.outstanding();
     const std::scoped_lock held(mutex_);
     if (uses.empty()) {
         keep(std::move(memory));

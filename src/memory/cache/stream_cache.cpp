@@ -30,8 +30,8 @@ block_ptr stream_cache::allocate(std::size_t room, std::size_t bytes, bool exact
 }
 
 void stream_cache::deallocate(block_ptr memory) {
-    bool busy = true;
-    const bool frozen = ignore_errors([&] { busy = memory->uses.freeze(stream_.get()); });
+    bool busy = !memory->uses.unused_but_by(stream_.get());
+    const bool frozen = !busy || ignore_errors([&] { busy = memory->uses.freeze(stream_.get()); });
     const bool may_stay = !busy && memory->cacheable;
     const auto stays = [&](std::size_t no_longer_in_use) {
         const std::scoped_lock held(lock_);
@@ -67,10 +67,9 @@ void stream_cache::rebalance(std::size_t extra) {
 
 void stream_cache::give_up(block_ptr memory, bool busy) {
     // In a capture the free would become part of the graph.
-    if (!busy && memory->from == origin::pool && !deferred_free_queues::in_task() &&
-        !stream_->capturing()) {
-        upstream_free_async(std::move(memory), *stream_);
-        return all_.note_frees(*stream_);
+    if (!busy && memory->from == origin::pool && !deferred_free_queues::in_task()) {
+        if (event_ptr freed = upstream_free_async(*memory, *stream_))
+            return all_.note_frees(stream_->id(), std::move(freed));
     }
     memory->uses.note(*stream_, stream_->now());
     memory->uses.freeze();
@@ -132,12 +131,11 @@ void stream_caches::adjust(std::size_t& credit, std::size_t wanted) noexcept {
     }
 }
 
-void stream_caches::note_frees(const stream_state& stream) {
-    event_ptr event = std::make_shared<native_event>(stream.handle());
+void stream_caches::note_frees(stream_id stream, event_ptr event) {
     const std::scoped_lock held(mutex_);
     sweep(frees_, frees_kept_,
           [](const auto& old) { return old.second->done() && (old.second->synchronize(), true); });
-    frees_[stream.id()] = std::move(event);
+    frees_[stream] = std::move(event);
 }
 
 void stream_caches::wait_for_frees() {

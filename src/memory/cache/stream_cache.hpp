@@ -62,7 +62,7 @@ public:
 
     /// The driver's pool keeps a block until the host has waited for its free. This leaves an event
     /// for `wait_for_frees`, which must not touch the stream.
-    void note_frees(const stream_state& stream);
+    void note_frees(stream_id stream, event_ptr event);
     void wait_for_frees();
     /// Takes every cache's blocks. Their streams may still be using them.
     void evict_all(std::vector<block_ptr>& out);

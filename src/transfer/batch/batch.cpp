@@ -189,7 +189,7 @@ void batch_state::run(stream_state* stream) {
     const prepared_plan& ready = plan_for(run);
     const batch_plan& plan = ready.plan;
     const auto tell_observers = [&](auto method) {
-        if (!observed() || work.capturing()) return;
+        if (!observed()) return;
         for (const batch_entry& entry : entries_) notify(method, entry.task(), stream);
     };
     tell_observers(&observer::copying);
@@ -208,7 +208,7 @@ void batch_state::run(stream_state* stream) {
             if (entry.width != 0) run_alone(entry.task(), stream);
         }
     }
-    tell_observers(&observer::copied);
+    if (!work.capturing()) tell_observers(&observer::copied);
 }
 
 } // namespace ferry::inline FERRY_ABI::detail

@@ -102,7 +102,7 @@ void run_copy(copy_kind kind, const region& dst, const region& src, stream_state
     const copy_task task = check_copy(kind, dst, src);
     const std::array operands{&task.dst, &task.src};
     submission work(stream, operands);
-    if (!work.capturing()) notify(&observer::copying, task, stream);
+    notify(&observer::copying, task, stream);
     submit_copy(task, work);
     if (!work.capturing()) notify(&observer::copied, task, stream);
 }
