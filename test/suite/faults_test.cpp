@@ -41,7 +41,7 @@ bool two_streams(inputs& in) {
         ferry::copy(out, d, b);
     }
     const ferry::device_span<int> next(100, 9, a);
-    return all_equal(out, 5);
+    return all_equal(out.view(), 5);
 }
 
 template <class Owner> bool resizing(inputs& in) {
@@ -84,6 +84,19 @@ bool pinning(inputs& in) {
     return v == in.plain && m[0] == 1;
 }
 
+bool graphs(inputs& in) {
+    const ferry::stream s;
+    ferry::pinned_span<int> out(100, s);
+    const ferry::graph g = s.capture([&] {
+        ferry::device_span<int> d(100, s);
+        ferry::copy(d, in.pinned, s);
+        add_tracked(d, 1, s);
+        ferry::copy(out, d, s);
+    });
+    g.launch(s);
+    return all_equal(out.view(), 5);
+}
+
 /// Makes thread creation fail for a scope, by asking for impossible stacks.
 class no_new_threads {
 public:
@@ -114,9 +127,10 @@ TEST_CASE("whichever call fails, the error is clear and nothing is lost") {
     using growable = ferry::device_span<int, ferry::growable_allocator<int>>;
     int number = 0;
     for (const program run : {round_trip, two_streams, resizing<ferry::device_span<int>>,
-                              resizing<growable>, shapes, pinning}) {
+                              resizing<growable>, shapes, pinning, graphs}) {
         ++number;
         if (!has_extensions() && (run == resizing<growable> || run == pinning)) continue;
+        if (!has_graphs() && run == graphs) continue;
         bool struck = true;
         for (std::size_t nth = 0; struck; ++nth) {
             CAPTURE(number);
