@@ -40,6 +40,7 @@ add_library(ferry_core
   runtime/copy_pool.cpp
   runtime/platform.cpp
   runtime/settings.cpp
+  streams/capture_gate.cpp
   streams/deferred_frees.cpp
   streams/device_streams.cpp
   streams/host_functions.cpp

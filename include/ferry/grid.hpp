@@ -172,6 +172,8 @@ public:
     [[nodiscard]] view_type unsynchronized() & noexcept { return peek(); }
     [[nodiscard]] const_view_type unsynchronized() const& noexcept { return peek(); }
 
+    [[nodiscard]] auto flat(call_site site = {}) & { return part(peek().flat(site)); }
+    [[nodiscard]] auto flat(call_site site = {}) const& { return part(peek().flat(site)); }
     [[nodiscard]] auto transposed() & noexcept { return part(peek().transposed()); }
     [[nodiscard]] auto transposed() const& noexcept { return part(peek().transposed()); }
     template <class... Cuts> [[nodiscard]] auto slice(Cuts... cuts) & {
@@ -198,6 +200,7 @@ public:
     }
 
     void unsynchronized() const&& = delete;                            // ferry: name the owner
+    void flat() const&& = delete;                                      // ferry: name the owner
     void transposed() const&& = delete;                                // ferry: name the owner
     template <class... Cuts> void slice(Cuts...) const&& = delete;     // ferry: name the owner
     template <class... Args> void view(Args&&...) const&& = delete;    // ferry: name the owner

@@ -125,6 +125,25 @@ public:
         return *at(offset);
     }
 
+    FERRY_HOST_DEVICE T& operator[](detail::count index) const noexcept
+        requires(Rank == 1)
+    {
+        return (*this)(index);
+    }
+
+    /// The elements as a flat view. Throws unless they lie in row-major order with no gaps.
+    [[nodiscard]] FERRY_HOST_DEVICE basic_view<T, Space> flat(call_site site = {}) const {
+        (void)site; // a kernel has no use for it
+        std::size_t dense = sizeof(T);
+        for (int axis = Rank; axis-- != 0 && !empty(); dense *= extents_[axis]) {
+            if (extents_[axis] == 1 || strides_[axis] == dense) continue;
+            FERRY_REFUSE(detail::throw_misuse(
+                "flat: this grid has gaps, or is not row-major. Index it, or use to_vector().",
+                site));
+        }
+        return basic_view<T, Space>(data_, size());
+    }
+
     /// The same elements with the axes in reverse order. Nothing moves.
     [[nodiscard]] FERRY_HOST_DEVICE constexpr grid_view transposed() const noexcept {
         grid_view result = *this;

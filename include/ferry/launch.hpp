@@ -78,7 +78,10 @@ template <class... Args> class argument_list {
 public:
     template <class Param, class Arg> Param convert(Arg& arg) {
         using value = kernel_value_t<Arg>;
-        if constexpr (tracked<Arg> && std::is_pointer_v<Param> && !gridded<value>) {
+        if constexpr (tracked<Arg> && std::is_pointer_v<Param> && !gridded<value> &&
+                      requires(value v) {
+                          { v.data() } -> std::convertible_to<Param>;
+                      }) {
             const value view = detail::kernel_value(arg);
             add(arg, !std::is_const_v<std::remove_pointer_t<Param>>);
             return view.data();
@@ -86,9 +89,10 @@ public:
             if constexpr (tracked<Arg>) add(arg, !only_reads<Param>);
             return static_cast<Param>(detail::kernel_value(arg));
         } else {
-            static_assert(never<Param>, "ferry::launch: an argument does not convert to the "
-                                        "kernel's parameter; a kernel takes memory as a "
-                                        "device_view, of const elements if the argument is const");
+            static_assert(never<Param>,
+                          "ferry::launch: an argument does not convert to the kernel's parameter; "
+                          "memory needs a view or pointer of the same element type, of const "
+                          "elements if the argument is const");
         }
     }
 

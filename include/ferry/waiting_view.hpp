@@ -84,6 +84,9 @@ public:
     [[nodiscard]] FERRY_HOST_DEVICE waiting_view subspan(count offset, count n) const { return {view_.subspan(offset, n), owner_}; }
     [[nodiscard]] FERRY_HOST_DEVICE waiting_view transposed() const noexcept { return {view_.transposed(), owner_}; }
     // clang-format on
+    [[nodiscard]] FERRY_HOST_DEVICE auto flat(call_site site = {}) const {
+        return waiting_view<decltype(view_.flat())>(view_.flat(site), owner_);
+    }
     template <class... Cuts> [[nodiscard]] FERRY_HOST_DEVICE auto slice(Cuts... cuts) const {
         return waiting_view<decltype(view_.slice(cuts...))>(view_.slice(cuts...), owner_);
     }

@@ -30,7 +30,7 @@ public:
     }
     entry(entry&&) = delete;
     ~entry() {
-        if (call_.default_streams != 0) leave_default_streams(call_);
+        if (call_.gates[0] != nullptr) capture_gate::leave_all(call_);
         if (observed()) ignore_errors([] { notify(&observer::call_ended); });
     }
 
@@ -62,9 +62,12 @@ inline stream_cache* home_of(const stream& s) {
     return &home;
 }
 
+/// The same for a call that uses the stream's handle, which waits for another thread's capture.
 inline stream_state* state_of(const stream& s) {
     stream_cache* const home = home_of(s);
-    return home != nullptr ? &home->stream() : nullptr;
+    if (home == nullptr) return nullptr;
+    home->stream().enter_gate();
+    return &home->stream();
 }
 
 /// The state of a stream argument, for the length of a call. Null for none.

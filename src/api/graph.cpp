@@ -10,11 +10,15 @@ using namespace detail;
 
 graph::graph(const stream& capturing, call_site site) {
     const entry in("capture", site);
-    stream_state& state = *state_of(capturing);
+    stream_state& state = home_of(capturing)->stream();
     if (!driver().capture) raise(failure::unsupported, "graphs");
     if (state.is_default())
         fail(errc::capture, "the default stream cannot capture. Make a ferry::stream.");
-    if (state.capturing()) refuse_capture("a second capture", "Call the function directly.");
+    if (state.capturing()) {
+        const entry waiting("capture", site); // for another thread's
+        state.enter_gate();
+        if (state.capturing()) refuse_capture("a second capture", "Call the function directly.");
+    }
     state_ = new graph_state(state);
 }
 

@@ -23,7 +23,7 @@ std::array<std::size_t, 3> sizes_of(const dimensions& given) {
 
 /// Orders a kernel, has `queue(handle)` queue it, and notes it as a use of its arguments.
 template <class Queue>
-void submit_kernel(stream_ref s, std::span<const region> used, const Queue& queue) {
+void submit_kernel(stream_ref s, std::span<const region> used, bool empty, const Queue& queue) {
     const call_stream given(s);
     stream_state* const stream = given;
     driver();
@@ -37,9 +37,9 @@ void submit_kernel(stream_ref s, std::span<const region> used, const Queue& queu
         operands.push_back(&found.emplace_back(resolve(one, "an argument")));
 
     submission work(stream, operands, stream != nullptr ? stream->device() : current_device);
-    for (std::size_t i = 0; i < used.size() && observed(); ++i)
+    for (std::size_t i = 0; i < used.size() && observed() && !empty; ++i)
         notify(&observer::launching, found[i], rows_of(used[i]), used[i].writable, stream);
-    queue(work.queueing());
+    if (!empty) queue(work.queueing());
     work.finish({"kernel", "-", 0, true});
 }
 
@@ -73,9 +73,8 @@ void launch_kernel(stream_ref s, const launch_config& config, const void* kernel
                              arguments.values};
     if (std::ranges::count(work.threads, 0) != 0)
         fail(errc::out_of_range, "a block needs at least one thread along each axis.");
-    submit_kernel(s, arguments.used, [&](stream_handle on) {
-        if (std::ranges::count(work.blocks, 0) == 0) driver().kernels->launch(work, on);
-    });
+    submit_kernel(s, arguments.used, std::ranges::count(work.blocks, 0) != 0,
+                  [&](stream_handle on) { driver().kernels->launch(work, on); });
 }
 
 void launch_indices(stream_ref s, count n, const index_kernel& kernel,
@@ -94,8 +93,7 @@ void launch_indices(stream_ref s, count n, const index_kernel& kernel,
              driver().name, " back end. Move the call to a ",
              driver().name == "cuda" ? ".cu file." : "file that is compiled for the device.");
     }
-    submit_kernel(s, arguments.used, [&](stream_handle on) {
-        if (blocks == 0) return;
+    submit_kernel(s, arguments.used, blocks == 0, [&](stream_handle on) {
         switch (wanted) {
         case form::global_function:
             return kernels.launch({kernel.global_function,

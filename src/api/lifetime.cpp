@@ -80,7 +80,8 @@ void register_exit_handler() { (void)std::atexit(stop_using_driver); }
 } // namespace
 
 context::context()
-    : host_ranges(std::make_unique<host_range_locks>()),
+    : default_streams_gate(std::make_unique<capture_gate>()),
+      host_ranges(std::make_unique<host_range_locks>()),
       growable(std::make_unique<growable_ranges>()), captures(std::make_unique<capture_registry>()),
       foreign(std::make_unique<foreign_uses>()), index(std::make_unique<block_index>()),
       host_functions(std::make_unique<host_function_order>()),

@@ -14,9 +14,10 @@ const char* maker_of(space where) noexcept {
     return names[static_cast<std::size_t>(where)];
 }
 
-owned_block allocate_elements(const allocation_spec& spec, std::size_t n, stream_cache* home) {
+owned_block allocate_elements(const allocation_spec& spec, std::size_t n, stream_cache* home,
+                              bool home_is_named) {
     if (spec.erase != nullptr) return allocate_from_user(spec, n, home);
-    return allocate_block(spec.params, n * spec.params.element_size, home);
+    return allocate_block(spec.params, n * spec.params.element_size, home, home_is_named);
 }
 
 /// Elements [first, last) of a block.
@@ -63,10 +64,10 @@ owned_block successor(const block* old, allocation_spec spec, std::size_t n, std
     }
     owned_block next;
     try {
-        if (roomy > n) next = allocate_elements(spec, roomy, home);
+        if (roomy > n) next = allocate_elements(spec, roomy, home, false);
     } catch (const std::bad_alloc&) { // NOLINT(bugprone-empty-catch): the exact size may still fit
     }
-    if (!next) next = allocate_elements(spec, n, home);
+    if (!next) next = allocate_elements(spec, n, home, false);
     notify(&observer::allocated, *next);
     if (old != nullptr) {
         ctx().index->set_label(*next, old->label);
@@ -104,8 +105,11 @@ storage::storage(const allocation_spec& spec, const count& n, const void* value,
     const std::size_t bytes = byte_size(n, params.element_size);
     stream_cache* const home = home_of(s);
     if (bytes == 0 && home == nullptr) return;
+    // Only a plain allocation from the pool leaves the handle alone.
+    if (home != nullptr && (value != nullptr || spec.erase != nullptr || observed()))
+        home->stream().enter_gate();
 
-    owned_block memory = allocate_elements(spec, n.value, home);
+    owned_block memory = allocate_elements(spec, n.value, home, true);
     notify(&observer::allocated, *memory);
     stream_state* const on = home != nullptr ? &home->stream() : nullptr;
     if (value != nullptr) {

@@ -55,11 +55,9 @@ stream_state& uncaptured(const stream& s, std::string_view what) {
 
 void join_capture(stream_state& stream, const event_link& point) {
     if (stream.is_default()) refuse_capture("the default stream", "Use a ferry::stream.");
+    const auto join = [&] { driver().streams->wait_event(stream.handle(), point.native.handle()); };
     const auto capture = ctx().captures->find(point.capture);
-    if (capture && capture->is_ferrys) capture->shut_out_default_stream(stream);
-    stream.enter_capture(*ctx().streams[stream.device()].default_stream, [&] {
-        driver().streams->wait_event(stream.handle(), point.native.handle());
-    });
+    capture ? capture->add_stream(stream, join) : join();
 }
 
 const native_event& uncaptured(const event_link& point) {
@@ -173,15 +171,17 @@ event stream::record(call_site site) const {
 
 void stream::wait(const event& point, call_site site) const {
     const entry in("wait", site);
-    stream_state& state = *state_of(*this);
+    stream_state& state = home_of(*this)->stream();
     if (point.link_ == nullptr) return;
     if (point.link_->captured) {
         join_capture(state, *point.link_);
     } else {
+        state.enter_gate();
         state.order_after(point.link_->native);
     }
     ctx().host_functions->follow(state, point.link_->after);
-    notify(&observer::event_awaited, point.link_, &state);
+    const bool host_waited = observed() && !point.link_->captured && state.capturing();
+    notify(&observer::event_awaited, point.link_, host_waited ? nullptr : &state);
 }
 
 void stream::wait(const stream& other, call_site site) const { wait(other.record(site), site); }

@@ -6,7 +6,11 @@
 
 #include <ferry/error.hpp>
 
+#include <array>
+
 namespace ferry::inline FERRY_ABI::detail {
+
+class capture_gate;
 
 /// One call by the user, for as long as it runs. Errors raised at any depth name it.
 class call {
@@ -29,8 +33,8 @@ public:
 
     const char* name;
     call_site site;
-    int device = current_device;       ///< Of the span being made, for its allocator.
-    std::uint64_t default_streams = 0; ///< A bit for each device whose default stream it uses.
+    int device = current_device;          ///< Of the span being made, for its allocator.
+    std::array<capture_gate*, 2> gates{}; ///< That it is inside: its stream's, and the default's.
     bool is_transfer = false; ///< A copy or a fill, within which no owner is ever destroyed.
 
 private:

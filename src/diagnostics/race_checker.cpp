@@ -82,6 +82,15 @@ class race_checker final : public observer {
                    stream_state& stream) override {
         access(used, "the span", rows, writes, user::declared_kernel, &stream);
     }
+    void declaration_ended(const operand& used, const stream_state& stream) override {
+        const std::scoped_lock held(mutex_);
+        stream_history& mine = at_tail(stream);
+        if (!mine.open.contains(used.owner)) return;
+        for (use& earlier : mine.open.at(used.owner)) {
+            if (earlier.by == user::declared_kernel) earlier.by = user::kernel;
+        }
+        mine.open.at(used.owner).back().before = std::make_shared<clock>(mine.after);
+    }
     void launching(const operand& used, const shape& rows, bool writes,
                    const stream_state* stream) override {
         access(used, "an argument", rows, writes, user::kernel, stream);

@@ -118,7 +118,8 @@ inline void retire(block_ptr memory) {
 
 } // namespace
 
-owned_block allocate_block(const allocation_params& params, std::size_t bytes, stream_cache* home) {
+owned_block allocate_block(const allocation_params& params, std::size_t bytes, stream_cache* home,
+                           bool home_is_named) {
     const space where = params.where;
     const int device = device_for(params, home);
     if (bytes == 0) return empty_block(where, device, home);
@@ -129,7 +130,11 @@ owned_block allocate_block(const allocation_params& params, std::size_t bytes, s
         throw_out_of_memory(where, device, room);
 
     const bool on_stream = home != nullptr && where != space::host;
-    const bool captured = on_stream && home->stream().capturing();
+    bool captured = on_stream && home->stream().capturing();
+    if (captured && home_is_named) { // it may be another thread's capture
+        home->stream().enter_gate();
+        captured = home->stream().capturing();
+    }
     const bool pooled = on_stream && !ctx().exact_allocations;
     const bool stream_ordered = pooled && where == space::device && !captured && driver().pool;
     const auto attempt = [&](bool exact) {
@@ -143,7 +148,7 @@ owned_block allocate_block(const allocation_params& params, std::size_t bytes, s
 
     ctx().counters->add_in_use(where, bytes);
     if (home != nullptr) memory->home = home->shared_from_this();
-    if (!captured) return memory;
+    if (!captured || !home_is_named) return memory;
     const auto capture = ctx().captures->of(home->stream());
     capture->keep(*memory);
     memory->made_in_capture = capture->id;
@@ -169,8 +174,12 @@ owned_block adopt_block(std::unique_ptr<external_owner>& owner, typed_pointer st
     block_ptr memory = track_external(start, bytes);
     if (home != nullptr) memory->home = home->shared_from_this();
     if (ready_on != nullptr) memory->uses.ready_after(*ready_on, ready_on->now());
+    const std::uint64_t capture =
+        ready_on != nullptr && owner->stream_ordered() ? ready_on->capture_id() : 0;
     memory->external = std::move(owner);
-    return hand_out(std::move(memory), bytes, 1);
+    owned_block result = hand_out(std::move(memory), bytes, 1);
+    result->made_in_capture = capture;
+    return result;
 }
 
 owned_block empty_block(space where, int device, stream_cache* home) {
@@ -179,8 +188,9 @@ owned_block empty_block(space where, int device, stream_cache* home) {
     return hand_out(std::move(memory), 0, 1);
 }
 
-void release_from_graph(block& memory) noexcept {
-    if (drop_holder(memory)) clean_up([kept = &memory] { recycle(block_ptr(kept), 0, false); });
+void release_from_graph(block& memory, stream_id queue) noexcept {
+    if (drop_holder(memory))
+        clean_up([kept = &memory, queue] { recycle(block_ptr(kept), queue, false); });
 }
 
 void come_after_uses(block& memory, stream_state* stream) {

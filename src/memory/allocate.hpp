@@ -27,8 +27,10 @@ inline std::size_t byte_size(const count& n, std::size_t element_size) {
 }
 
 /// With a `home` the block is pooled, and a device block is usable only in that stream's order.
-/// During a capture on `home` it belongs to the graph as well.
-owned_block allocate_block(const allocation_params& params, std::size_t bytes, stream_cache* home);
+/// During a capture on `home` it belongs to the graph as well, if the user's call named that
+/// stream.
+owned_block allocate_block(const allocation_params& params, std::size_t bytes, stream_cache* home,
+                           bool home_is_named = true);
 
 /// Starts to track memory that is not ferry's own, and is ready after the work on `ready_on` if
 /// there is one. It takes `owner` only if it does not throw.
@@ -39,7 +41,7 @@ owned_block adopt_block(std::unique_ptr<external_owner>& owner, typed_pointer st
 owned_block empty_block(space where, int device, stream_cache* home);
 
 /// Ends one graph's hold on a block, whose launches are done. Never waits.
-void release_from_graph(block& memory) noexcept;
+void release_from_graph(block& memory, stream_id queue) noexcept;
 
 /// Orders the stream, or with none the host, after all that may still use the block: rule 5's work.
 void come_after_uses(block& memory, stream_state* stream);

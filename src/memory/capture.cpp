@@ -14,26 +14,29 @@ bool is_own(const block& memory) {
     return memory.from != origin::none && memory.from != origin::external;
 }
 
-std::shared_ptr<void> shut_gate_for(const stream_state& stream) {
-    return stream.follows_default() ? ctx().streams[stream.device()].gate.shut() : nullptr;
-}
-
 } // namespace
 
 capture_state::capture_state(std::uint64_t capture, stream_state& first, bool begun_by_ferry)
-    : id(capture), is_ferrys(begun_by_ferry), origin(first.weak_from_this()) {}
+    : id(capture), is_ferrys(begun_by_ferry), origin(first.weak_from_this()),
+      origin_id(first.id()) {}
 
 capture_state::~capture_state() {
     for (const auto& [memory, held] : blocks_) {
-        if (is_own(*memory)) release_from_graph(*memory);
+        if (is_own(*memory)) release_from_graph(*memory, origin_id);
     }
 }
 
 void capture_state::keep(block& memory) {
     const std::scoped_lock held(mutex_);
-    // The owner cannot end during a call on it.
-    if (!blocks_.emplace(&memory, memory.self).second || !is_own(memory)) return;
-    ++memory.graphs;
+    if (blocks_.contains(&memory)) return;
+    if (stream_point ready = memory.uses.ready_point(); ready.at != 0) {
+        const auto same = std::ranges::find(ready_, ready.stream, &stream_point::stream);
+        same == ready_.end() ? ready_.push_back(std::move(ready))
+                             : void(same->at = std::max(same->at, ready.at));
+    }
+    blocks_.emplace(&memory, memory.self);
+    if (!is_own(memory)) return;
+    ++memory.graphs; // the owner cannot end during a call on it
     memory.used_by_graph = true;
 }
 
@@ -42,28 +45,43 @@ void capture_state::note(typed_pointer start, const footprint& memory) {
     foreign_.push_back({start, memory});
 }
 
-void capture_state::shut_out_default_stream(const stream_state& entering) {
-    std::shared_ptr<void> shut = shut_gate_for(entering);
-    const std::scoped_lock held(mutex_);
-    if (!gate_) gate_ = std::move(shut);
+void capture_state::add_stream(stream_state& stream, const std::function<void()>& enter) {
+    stream_state& standard = *ctx().streams[stream.device()].default_stream;
+    if (!is_ferrys) return void(stream.enter_capture(standard, enter));
+    // Only the capturing thread gets here.
+    if (std::ranges::count(streams_, stream.shared_from_this()) == 0) {
+        streams_.push_back(stream.shared_from_this());
+        shut_gates_.push_back(stream.gate().shut(true));
+        if (stream.follows_default()) shut_gates_.push_back(standard.gate().shut(false));
+    }
+    event_ptr before = stream.enter_capture(standard, enter);
+    if (before && stream.follows_default()) standard.share_capture(std::move(before));
+}
+
+void* capture_state::end(bool keep) {
+    const auto streams = std::exchange(streams_, {});
+    const auto reopened_last = std::exchange(shut_gates_, {});
+    ctx().captures->forget(id);
+    const stream_handle first = streams.front()->handle();
+    if (std::ranges::any_of(streams, &stream_state::follows_default))
+        ctx().streams[first.device].default_stream->share_capture(nullptr);
+    return driver().capture->end_capture(first, keep);
 }
 
 std::shared_ptr<capture_state> capture_registry::begin(stream_state& stream) {
-    std::shared_ptr<void> shut = shut_gate_for(stream);
-    capture_ops& captures = *driver().capture;
+    auto made = std::make_shared<capture_state>(0, stream, true);
     bool begun = false;
     try {
-        stream.enter_capture(*ctx().streams[stream.device()].default_stream, [&] {
-            captures.begin_capture(stream.handle());
+        made->add_stream(stream, [&] {
+            driver().capture->begin_capture(stream.handle());
             begun = true;
         });
-        auto made = std::make_shared<capture_state>(stream.capture_id(), stream, true);
+        made->id = stream.capture_id();
         const std::scoped_lock held(mutex_);
         by_id_.insert_or_assign(made->id, made);
-        made->gate_ = std::move(shut);
         return made;
     } catch (...) {
-        if (begun) retry_once([&] { captures.end_capture(stream.handle(), false); });
+        if (begun) ignore_errors([&] { made->end(false); });
         throw;
     }
 }

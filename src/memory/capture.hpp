@@ -23,26 +23,32 @@ public:
 
     void keep(block& memory);
     void note(typed_pointer start, const footprint& memory);
-    /// For a stream that is about to enter the capture, if it is a blocking one.
-    void shut_out_default_stream(const stream_state& entering);
+    /// Calls `enter`, which makes the stream begin or join the capture.
+    void add_stream(stream_state& stream, const std::function<void()>& enter);
+    /// Ends a capture of ferry's, also if it throws. Gives null unless `keep`.
+    void* end(bool keep);
 
     // Once the capture has ended.
-    void reopen_default_stream() noexcept { gate_.reset(); }
+    /// The allocation and initialisation of its blocks, which every launch comes after.
+    [[nodiscard]] const std::vector<stream_point>& ready() const noexcept { return ready_; }
     [[nodiscard]] const std::map<block*, block_ref>& blocks() const noexcept { return blocks_; }
     [[nodiscard]] const std::vector<foreign_use>& foreign() const noexcept { return foreign_; }
 
-    const std::uint64_t id;
+    std::uint64_t id;
     /// Otherwise the user began it, and ferry will not see the graph's launches.
     const bool is_ferrys;
     /// The first of its streams that ferry saw, which as a rule is the one that began it.
     const std::weak_ptr<stream_state> origin;
+    const stream_id origin_id;
 
 private:
-    friend class capture_registry;
     std::mutex mutex_;
     std::map<block*, block_ref> blocks_;
     std::vector<foreign_use> foreign_;
-    std::shared_ptr<void> gate_;
+    std::vector<stream_point> ready_;
+    // Until the end.
+    std::vector<std::shared_ptr<stream_state>> streams_;
+    std::vector<std::shared_ptr<void>> shut_gates_;
 };
 
 /// Finds a capture from any of its streams.

@@ -62,6 +62,10 @@ public:
     void ready_after(stream_state& stream, sequence_number at);
     /// The same for the work just queued. In a capture it orders the capture's other streams.
     void ready_after_last_work(stream_state& stream);
+    [[nodiscard]] stream_point ready_point() const {
+        const std::scoped_lock held(mutex_);
+        return ready_;
+    }
     /// Orders the stream after that point.
     void order_when_ready(stream_state& stream) {
         const stream_id on = ready_on_.load(std::memory_order_relaxed);

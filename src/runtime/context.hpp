@@ -14,6 +14,7 @@ namespace ferry::inline FERRY_ABI::detail {
 
 struct backend;
 class block_index;
+class capture_gate;
 class capture_registry;
 class copy_pool;
 class deferred_free_queues;
@@ -77,6 +78,8 @@ struct context {
     context(context&&) = delete;
     ~context();
 
+    // Before these comes the gate of the call's own stream.
+    std::unique_ptr<capture_gate> default_streams_gate;
     std::unique_ptr<host_range_locks> host_ranges;
     per_device<device_memory_state> memory;
     std::unique_ptr<growable_ranges> growable;

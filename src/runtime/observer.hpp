@@ -71,6 +71,8 @@ public:
     virtual void declaring(const operand& used, const shape& rows, bool writes,
                            stream_state& stream) {}
 
+    virtual void declaration_ended(const operand& used, const stream_state& stream) {}
+
     // A graph from `stream::capture`, by the id of its capture.
     virtual void capture_began(std::uint64_t graph) {}
     virtual void capture_ended(std::uint64_t graph) {}

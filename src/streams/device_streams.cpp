@@ -2,8 +2,6 @@
 
 #include "streams/host_functions.hpp"
 
-#include <bit>
-
 namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
@@ -61,44 +59,9 @@ stream_state& device_streams::private_stream() {
     return *private_;
 }
 
-bool default_stream_gate::enter_call() {
-    std::unique_lock held(mutex_);
-    if (std::ranges::count(capturing_, std::this_thread::get_id()) != 0) return false;
-    changed_.wait(held, [&] { return capturing_.empty(); });
-    ++calls_;
-    return true;
-}
-
-void default_stream_gate::leave_call() noexcept {
-    const std::scoped_lock held(mutex_);
-    if (--calls_ == 0) changed_.notify_all();
-}
-
-std::shared_ptr<void> default_stream_gate::shut() {
-    std::unique_lock held(mutex_);
-    const auto mine = capturing_.insert(capturing_.end(), std::this_thread::get_id());
-    changed_.wait(held, [&] { return calls_ == 0; });
-    held.unlock();
-    return {this, [this, mine](void*) {
-                const std::scoped_lock again(mutex_);
-                capturing_.erase(mine);
-                changed_.notify_all();
-            }};
-}
-
-void leave_default_streams(const call& ending) noexcept {
-    for (std::uint64_t left = ending.default_streams; left != 0; left &= left - 1)
-        ctx().streams[std::countr_zero(left)].gate.leave_call();
-}
-
 stream_state& prepare_default_stream(stream_state& stream) {
     driver().streams->check_context();
-    const std::uint64_t bit = std::uint64_t{1} << stream.device();
-    const call* inside = call::current();
-    while (inside != nullptr && (inside->default_streams & bit) == 0) inside = inside->outer();
-    if (inside == nullptr && call::current() != nullptr &&
-        ctx().streams[stream.device()].gate.enter_call())
-        call::current()->default_streams |= bit;
+    stream.enter_gate();
     // Its next work comes after the blocking streams, and their next work after that.
     ctx().host_functions->follow(stream, ctx().host_functions->before(stream));
     return stream;

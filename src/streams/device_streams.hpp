@@ -4,28 +4,7 @@
 
 #include "streams/stream_state.hpp"
 
-#include <condition_variable>
-#include <list>
-
 namespace ferry::inline FERRY_ABI::detail {
-
-/// Using the default stream invalidates a capture on any blocking stream of its device. So calls
-/// that use it and captures that ferry begins take turns, any number of either kind at a time.
-class default_stream_gate {
-public:
-    /// False, at once, if this thread has such a capture open itself.
-    bool enter_call();
-    void leave_call() noexcept;
-
-    /// The gate stays shut until the result is destroyed.
-    [[nodiscard]] std::shared_ptr<void> shut();
-
-private:
-    std::mutex mutex_;
-    std::condition_variable changed_;
-    std::size_t calls_ = 0;
-    std::list<std::thread::id> capturing_;
-};
 
 /// What each device has once.
 class device_streams {
@@ -37,7 +16,6 @@ public:
     stream_state& private_stream();
 
     std::shared_ptr<stream_state> default_stream;
-    default_stream_gate gate;
 
 private:
     friend class native_event;
@@ -50,9 +28,7 @@ private:
 inline stream_state& private_stream(int device) { return ctx().streams[device].private_stream(); }
 
 /// For each call that uses the default stream. Throws if this thread's is not the one ferry tracks.
-/// The call is inside the stream's gate from then on, until `leave_default_streams`.
 stream_state& prepare_default_stream(stream_state& stream);
-void leave_default_streams(const call& ending) noexcept;
 inline stream_state& default_stream(int device) {
     return prepare_default_stream(*ctx().streams[device].default_stream);
 }

@@ -50,9 +50,11 @@ std::optional<stream_state::marker> stream_state::event_for(sequence_number n, b
 }
 
 std::optional<stream_state::marker> stream_state::cover_in_capture() {
-    if (known_capture_ == 0 || capture_id() != known_capture_) return std::nullopt;
-    if (before_capture_) return markers_.emplace_back(marker{++issued_, before_capture_});
+    // First, since the capture may end at any moment, and later work take the next number.
     const sequence_number all = ++issued_;
+    if (is_default() ? !before_capture_ : known_capture_ == 0 || capture_id() != known_capture_)
+        return std::nullopt;
+    if (before_capture_) return markers_.emplace_back(marker{all, before_capture_});
     retire_through(all);
     return marker{all, nullptr};
 }
@@ -62,15 +64,22 @@ bool stream_state::is_in_capture(std::uint64_t id) const {
     return id != 0 && id == (closed() ? closed_in_capture_ : capture_id());
 }
 
-void stream_state::enter_capture(stream_state& default_stream, const std::function<void()>& enter) {
+event_ptr stream_state::enter_capture(stream_state& default_stream,
+                                      const std::function<void()>& enter) {
     Expects(&default_stream != this);
     const std::scoped_lock against_default(default_stream.mutex_);
     const std::scoped_lock held(mutex_);
-    if (capturing()) return enter();
+    if (capturing()) return enter(), nullptr;
     event_ptr before = record().event;
     enter();
     before_capture_ = std::move(before);
     known_capture_ = capture_id();
+    return before_capture_;
+}
+
+void stream_state::share_capture(event_ptr before) {
+    const std::scoped_lock held(mutex_);
+    before_capture_ = std::move(before);
 }
 
 const stream_state::marker& stream_state::record() {
@@ -119,8 +128,8 @@ void stream_state::wait(sequence_number n) {
     if (ensure_event(n)) return wait_passively(n);
     // The user began this capture. One wait for the device serves for all of it.
     std::unique_lock held(mutex_);
-    const std::uint64_t capture = closed() ? 0 : capture_id();
     const sequence_number all = ++issued_;
+    const std::uint64_t capture = closed() ? 0 : capture_id();
     held.unlock();
     synchronize_device(device());
     held.lock();
@@ -140,7 +149,7 @@ void stream_state::wait_passively(sequence_number n) {
 }
 
 void stream_state::order_after(stream_state& other, sequence_number n) {
-    if (&other == this) return;
+    if (&other == this || other.known_done(n)) return;
     const std::optional<marker> cover = other.event_for(n, true);
     if (!cover) return other.wait(n);
     if (cover->event) order_after(*cover->event);

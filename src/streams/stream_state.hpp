@@ -2,6 +2,7 @@
 
 #include "base/thresholds.hpp"
 #include "runtime/platform.hpp"
+#include "streams/capture_gate.hpp"
 
 #include <gsl/span>
 
@@ -96,7 +97,18 @@ public:
     }
     /// Calls `enter`, which begins or joins a capture. An event stands for the stream's earlier
     /// work from then on, so that whoever waits for that needs neither the handle nor the device.
-    void enter_capture(stream_state& default_stream, const std::function<void()>& enter);
+    /// Gives that event, or null if it was capturing already.
+    event_ptr enter_capture(stream_state& default_stream, const std::function<void()>& enter);
+    /// For a default stream: that event of a blocking stream stands for its earlier work too.
+    /// Null takes it back, which must come before that capture ends.
+    void share_capture(event_ptr before);
+
+    [[nodiscard]] capture_gate& gate() {
+        return is_default() ? *ctx().default_streams_gate : gate_;
+    }
+    void enter_gate() {
+        if (!is_raw()) gate().enter();
+    }
 
     /// Covers the work queued so far. Not for a raw stream, which cannot be asked later.
     [[nodiscard]] sequence_number now() const noexcept { return issued_.load() + 1; }
@@ -157,6 +169,7 @@ private:
     std::atomic<sequence_number> completed_ = 0;
     std::atomic<sequence_number> last_ = 0; ///< Set by `close`.
 
+    capture_gate gate_;
     mutable std::mutex mutex_;
     std::vector<marker> markers_;
     std::size_t next_sweep_ = threshold::events_per_sweep;

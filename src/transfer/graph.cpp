@@ -8,8 +8,12 @@ namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
 /// A launch would work on memory that the span no longer has.
-void require_in_place(const block& memory) {
-    if (memory.is(block_state::live)) return;
+void require_in_place(const block& memory, std::size_t bytes) {
+    if (memory.is(block_state::live)) {
+        if (bytes <= memory.bytes) return;
+        fail(errc::misuse, "the graph uses ", name_span(memory.label, "a span", memory.where()),
+             ", which has shrunk since. Capture the graph again.");
+    }
     if (memory.ended_by == nullptr && memory.from != origin::external) return;
     fail(errc::misuse, "the graph uses ", name_span(memory.label, "a span", memory.where()), ", ",
          made_at{memory.made_at},
@@ -22,7 +26,7 @@ void require_in_place(const block& memory) {
 } // namespace
 
 graph_state::graph_state(stream_state& stream)
-    : capturing_(stream.shared_from_this()), handle_{nullptr, stream.device()},
+    : handle_{nullptr, stream.device()},
       launches_(empty_block(space::device, stream.device(), nullptr)),
       capture_(ctx().captures->begin(stream)) {
     ignore_errors([&] { notify(&observer::capture_began, capture_->id); });
@@ -34,13 +38,10 @@ graph_state::~graph_state() {
 }
 
 void graph_state::end_capture(bool keep) {
-    const auto stream = std::exchange(capturing_, nullptr);
-    const auto over = gsl::finally([&] {
-        ctx().captures->forget(capture_->id);
-        capture_->reopen_default_stream();
-        ignore_errors([&] { notify(&observer::capture_ended, capture_->id); });
-    });
-    handle_.native = driver().capture->end_capture(stream->handle(), keep);
+    capturing_ = false;
+    const auto over = gsl::finally(
+        [&] { ignore_errors([&] { notify(&observer::capture_ended, capture_->id); }); });
+    handle_.native = capture_->end(keep);
     if (keep) list_operands();
 }
 
@@ -54,6 +55,8 @@ void graph_state::list_operands() {
     };
     add(*launches_);
     for (const auto& [memory, held] : capture_->blocks()) {
+        // A stream-ordered allocator's temporary is made and freed by the graph itself.
+        if (memory->made_in_capture != capture_->id) require_in_place(*memory, 0);
         if (memory->is(block_state::live)) add(*memory);
     }
     for (const auto& [start, memory] : capture_->foreign())
@@ -69,9 +72,10 @@ void graph_state::launch(stream_state* stream) {
     if (stream != nullptr && stream->capturing())
         refuse_capture("a graph's launch", "Call the function that it was captured from.");
     for (const operand* one : operands_) {
-        if (one->owner != nullptr) require_in_place(*one->owner);
+        if (one->owner != nullptr) require_in_place(*one->owner, one->bytes);
     }
     submission work(stream, operands_, handle_.device);
+    come_after(capture_->ready(), stream);
     notify(&observer::graph_launching, capture_->id, stream);
     driver().capture->launch_graph(handle_, work.queueing());
     work.finish({"graph", "-", 0, true});
@@ -81,7 +85,8 @@ void graph_state::destroy(std::unique_ptr<graph_state> graph) {
     if (graph->capturing_) graph->end_capture(false);
     use_list& launches = graph->launches_->uses;
     if (succeeds([&] { launches.freeze(); }) && launches.finished()) return;
-    ctx().deferred_frees->add_blocking(0, [last = graph.release()] {
+    const stream_id origin = graph->capture_->origin_id;
+    ctx().deferred_frees->add_blocking(origin, [last = graph.release()] {
         const std::unique_ptr<graph_state> owned(last);
         owned->launches_->uses.wait_passively();
     });

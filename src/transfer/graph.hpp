@@ -27,7 +27,7 @@ public:
 private:
     void list_operands();
 
-    std::shared_ptr<stream_state> capturing_; ///< Null once the capture has ended.
+    bool capturing_ = true;
     graph_handle handle_;
     owned_block launches_; ///< It has no memory. Every launch counts as a use of it.
     std::shared_ptr<capture_state> capture_;

@@ -191,6 +191,11 @@ void end_declared_use(const region& used, stream_state* given) {
     if (target.at.address == nullptr) return;
     const std::array operands{&target};
     stream_state& stream = given != nullptr ? *given : default_stream_for(operands);
+    if (stream.capturing()) { // the user's own graph will be launched unseen
+        const auto capture = ctx().captures->find(stream.capture_id());
+        if (!capture || !capture->is_ferrys) return;
+    }
+    notify(&observer::declaration_ended, target, stream);
     if (target.owner == nullptr) return ctx().foreign->end_declaration(target.range(), stream);
     // Another view of the same owner may still be in use there.
     if (used.owner == nullptr &&

@@ -1,6 +1,7 @@
 #include "transfer/symbols.hpp"
 
 #include "base/host.hpp"
+#include "base/thread_group.hpp"
 #include "runtime/platform.hpp"
 
 #include <future>
@@ -20,7 +21,10 @@ bool symbol_table::has(const void* variable, runtime_lookup find) {
     const auto ask = [=, device = resolve_device(current_device)] {
         return driver().kernels->find_symbol(variable, 0, find, device) != nullptr;
     };
-    const bool answer = std::async(std::launch::async, ask).get();
+    const auto task = std::make_shared<std::packaged_task<bool()>>(ask);
+    std::future<bool> result = task->get_future();
+    ctx().threads->spawn("ferry-symbol", [task] { (*task)(); });
+    const bool answer = result.get();
     held.lock();
     return answers_[variable] = answer;
 }

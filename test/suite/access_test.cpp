@@ -113,8 +113,10 @@ TEST_CASE("a part may be kept across copies, and across a move of its owner") {
         hold held(s);
         ferry::fill(row, i, s);
         held.release_soon();
-        CHECK(row(1) == i);
+        CHECK((i == 1 ? row[1] : std::span<const int>(row.flat()).back()) == i);
     }
+    CHECK(moved.flat().size() == 4);
+    CHECK_REFUSED(misuse, "has gaps", moved.slice(ferry::all, 0).flat());
 }
 
 TEST_CASE("taking a part and giving it to copy, on or a kernel does not wait") {

@@ -101,6 +101,59 @@ TEST_CASE("a graph may be destroyed in flight, and its temporaries last until it
     CHECK(all_goes_back());
 }
 
+TEST_CASE("a launch comes after the initialisation of a span whose owner is gone") {
+    if (!in_own_process()) return;
+    const ferry::stream s = free_stream();
+    ferry::pinned_span<int> out(64);
+    hold held(s);
+    const ferry::graph g = [&] {
+        const ferry::device_span<int> weights(64, 5, s);
+        return s.capture([&] { ferry::copy(out, weights, s); });
+    }();
+    held.release_soon();
+    SUBCASE("on another stream") { g.launch(free_stream()); }
+    SUBCASE("with none") { g.launch(); }
+    CHECK(all_equal(out, 5));
+}
+
+TEST_CASE("done_on in the user's capture leaves the graph's launches declared") {
+    if (!in_own_process()) return;
+    const ferry::stream s = free_stream();
+    ferry::pinned_span<int> p(1);
+    const raw_graph g(s, [&] {
+        launch_add(p.on(s), 1, s);
+        p.done_on(s);
+    });
+    hold held(s);
+    g.launch(s);
+    held.release_soon();
+    CHECK(p[0] == 1);
+}
+
+TEST_CASE("another thread's call on the capturing stream runs after the capture") {
+    const ferry::stream s = free_stream();
+    ferry::pinned_span<int> p(1);
+    std::future<int> theirs;
+    const ferry::graph g = s.capture([&] {
+        theirs = std::async(std::launch::async,
+                            [&] { return ferry::device_span<int>(1, 7, s).read(0, s); });
+        CHECK(theirs.wait_for(100ms) == std::future_status::timeout);
+        add_tracked(p, 1, s);
+    });
+    CHECK(theirs.get() == 7);
+    g.launch(s);
+    CHECK(p[0] == 1);
+}
+
+TEST_CASE("a resize beside a capture on the span's own stream is no part of the graph") {
+    const ferry::stream s = free_stream();
+    ferry::device_span<int> d(4, 1, s);
+    const ferry::graph g = s.capture([&] { d.resize(1000); });
+    d.resize(100'000);
+    CHECK_NOTHROW(g.launch(s));
+    CHECK(d.read(3) == 1);
+}
+
 TEST_CASE("an exception ends the capture, and leaves its streams usable") {
     const ferry::stream s;
     const ferry::stream side;
@@ -140,15 +193,22 @@ TEST_CASE("a graph notices that memory which it cannot keep is gone" *
     const ferry::stream s = free_stream();
     ferry::device_span<int, ferry::growable_allocator<int>> d(4);
     const ferry::graph g = s.capture([&] { ferry::fill(d, 1, s); });
-    d.reset();
+    d.resize(1);
+    d.shrink_to_fit();
+    CHECK_REFUSED(misuse, "has shrunk", g.launch(s));
+    CHECK_REFUSED(misuse, "which is gone", s.capture([&] {
+        ferry::fill(d, 1, s);
+        d.reset();
+    }));
     CHECK_REFUSED(misuse, "which is gone", g.launch(s));
 }
 
 TEST_CASE("in a capture, an owner waits for its stream's earlier work and not for the device") {
     if (!in_own_process()) return;
-    const ferry::stream s = free_stream();
+    const ferry::stream s;
     const ferry::stream unrelated = free_stream();
     ferry::pinned_span<int> p(4);
+    p.on(); // the default stream, which this capture forbids
     const hold long_kernel(unrelated);
     hold held(s);
     launch_add(p.on(s), 1, s);
@@ -172,7 +232,8 @@ TEST_CASE("no other thread's call disturbs a capture, even on shared spans or wi
             return wrong;
         });
     };
-    std::array others{in_a_loop([&] { return std::as_const(weights)[5] == 3; }), in_a_loop([&] {
+    std::array others{in_a_loop([&] { return std::as_const(weights)[5] == 3; }),
+                      in_a_loop([&] { return s.synchronize(), true; }), in_a_loop([&] {
                           return ferry::to_device(std::as_const(weights)).read(1) == 3;
                       }),
                       in_a_loop([&] {

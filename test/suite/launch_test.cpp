@@ -165,6 +165,13 @@ TEST_CASE("the checker follows graphs, inside and out" * doctest::skip(!has_grap
     ferry::fill(x.last(2), 3, b);
     CHECK_REFUSED(misuse, "the graph::launch at launch_test.cpp", ferry::fill(x.first(1), 0, b));
     CHECK(contents(x) == std::vector{1, 1, 1, 1, 2, 2, 3, 3});
+
+    ferry::fill(x, 4, b);
+    const ferry::event filled = b.record();
+    a.capture([&] {
+         a.wait(filled); // the host waits
+         add_tracked(x, 1, a);
+     }).launch(a);
 }
 
 TEST_CASE("the checker knows that a host access has waited for a declared stream") {
@@ -177,6 +184,11 @@ TEST_CASE("the checker knows that a host access has waited for a declared stream
     ferry::fill(d, 1, a);
     CHECK(p[0] == 0);
     CHECK(d.read(0, free_stream()) == 1);
+    p.on(a);
+    p.done_on(a);
+    ferry::fill(d, 2, a);
+    p.wait();
+    CHECK_REFUSED(misuse, "race", d.read(0, free_stream()));
 }
 
 TEST_CASE("the profile has kernels, and points to a loop that asks a declared stream") {

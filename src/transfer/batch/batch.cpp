@@ -174,6 +174,8 @@ const batch_state::prepared_plan& batch_state::plan_for(const batch_plan::inputs
 
 void batch_state::run(stream_state* stream) {
     prepare_operands();
+    if (stream == nullptr && plain_.size() != operands_.size())
+        ctx().default_streams_gate->enter(); // before any range is locked
     const host_range_locks::guard against_pin({plain_.data(), driver_in_use() ? plain_.size() : 0},
                                               false);
     submission work(stream, operands_);

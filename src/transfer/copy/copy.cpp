@@ -90,7 +90,10 @@ route quickest_route(const copy_task& task, submission& work) {
 } // namespace
 
 void run_copy(copy_kind kind, const region& dst, const region& src, stream_state* stream) {
-    if (dst.where != space::host || src.where != space::host) driver();
+    if (dst.where != space::host || src.where != space::host) {
+        driver();
+        if (stream == nullptr) ctx().default_streams_gate->enter(); // before any range is locked
+    }
     std::array<footprint, 2> plain;
     std::size_t plain_sides = 0;
     for (const region* side : {&dst, &src}) {
