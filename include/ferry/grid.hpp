@@ -261,7 +261,9 @@ private:
         int axis = 0;
         check(axis, first);
         (check(++axis, {rest, first.site}), ...);
-        return ready(first.site)(first, rest...);
+        T& element = view_(first, rest...); // before the wait, which would make it load all again
+        (void)ready(first.site);
+        return element;
     }
 
     flat_type flat_;

@@ -207,8 +207,7 @@ private:
 
     [[nodiscard]] FERRY_HOST_DEVICE std::size_t
     offset_along(int axis, const detail::count& index) const noexcept {
-        detail::check_view_index(index, extents_[axis]);
-        return index.value * strides_[axis];
+        return detail::view_index(index, extents_[axis]) * strides_[axis];
     }
 
     [[nodiscard]] FERRY_HOST_DEVICE T* at(std::size_t offset) const noexcept {

@@ -290,7 +290,9 @@ private:
                       "ferry: the host cannot index device memory; use read(i) or to_host(), or "
                       "pass it to launch or for_each_index");
         check(index);
-        return ready(index.site) + index.value;
+        T* const element = data_ + index.value;
+        (void)ready(index.site);
+        return element;
     }
 
     template <class View> View declared(View view, const stream& s, call_site site) const {

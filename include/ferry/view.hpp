@@ -89,9 +89,8 @@ public:
     }
 
     FERRY_HOST_DEVICE constexpr T& operator[](detail::count index) const noexcept {
-        detail::check_view_index(index, size_);
         detail::check_reach<Space>(index.site);
-        return data_[index.value];
+        return data_[detail::view_index(index, size_)];
     }
 
     /// A device view's iterators are for kernels.

@@ -4,6 +4,8 @@
 #include "streams/device_streams.hpp"
 #include "streams/host_functions.hpp"
 
+#include <gsl/util>
+
 #include <bit>
 
 namespace ferry::inline FERRY_ABI::detail {
@@ -47,15 +49,14 @@ void capture_state::note(typed_pointer start, const footprint& memory) {
 
 void capture_state::add_stream(stream_state& stream, const std::function<void()>& enter) {
     stream_state& standard = *ctx().streams[stream.device()].default_stream;
-    if (!is_ferrys) return void(stream.enter_capture(standard, enter));
+    if (!is_ferrys) return enter();
     // Only the capturing thread gets here.
     if (std::ranges::count(streams_, stream.shared_from_this()) == 0) {
         streams_.push_back(stream.shared_from_this());
         shut_gates_.push_back(stream.gate().shut(true));
         if (stream.follows_default()) shut_gates_.push_back(standard.gate().shut(false));
     }
-    event_ptr before = stream.enter_capture(standard, enter);
-    if (before && stream.follows_default()) standard.share_capture(std::move(before));
+    stream.enter_capture(standard, enter);
 }
 
 void* capture_state::end(bool keep) {
@@ -63,8 +64,10 @@ void* capture_state::end(bool keep) {
     const auto reopened_last = std::exchange(shut_gates_, {});
     ctx().captures->forget(id);
     const stream_handle first = streams.front()->handle();
-    if (std::ranges::any_of(streams, &stream_state::follows_default))
-        ctx().streams[first.device].default_stream->share_capture(nullptr);
+    const auto leave = gsl::finally([&] {
+        for (const auto& stream : streams)
+            stream->leave_capture(*ctx().streams[stream->device()].default_stream);
+    });
     return driver().capture->end_capture(first, keep);
 }
 

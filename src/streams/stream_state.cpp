@@ -52,9 +52,8 @@ std::optional<stream_state::marker> stream_state::event_for(sequence_number n, b
 std::optional<stream_state::marker> stream_state::cover_in_capture() {
     // First, since the capture may end at any moment, and later work take the next number.
     const sequence_number all = ++issued_;
-    if (is_default() ? !before_capture_ : known_capture_ == 0 || capture_id() != known_capture_)
-        return std::nullopt;
-    if (before_capture_) return markers_.emplace_back(marker{all, before_capture_});
+    if (own_capture_ != 0) return markers_.emplace_back(marker{all, before_own_capture_});
+    if (drained_capture_ == 0 || capture_id() != drained_capture_) return std::nullopt;
     retire_through(all);
     return marker{all, nullptr};
 }
@@ -64,22 +63,27 @@ bool stream_state::is_in_capture(std::uint64_t id) const {
     return id != 0 && id == (closed() ? closed_in_capture_ : capture_id());
 }
 
-event_ptr stream_state::enter_capture(stream_state& default_stream,
-                                      const std::function<void()>& enter) {
+void stream_state::enter_capture(stream_state& default_stream, const std::function<void()>& enter) {
     Expects(&default_stream != this);
     const std::scoped_lock against_default(default_stream.mutex_);
     const std::scoped_lock held(mutex_);
-    if (capturing()) return enter(), nullptr;
-    event_ptr before = record().event;
+    if (capturing()) return enter();
+    before_own_capture_ = record().event;
     enter();
-    before_capture_ = std::move(before);
-    known_capture_ = capture_id();
-    return before_capture_;
+    own_capture_ = capture_id();
+    if (!follows_default()) return;
+    default_stream.before_own_capture_ = before_own_capture_;
+    default_stream.own_capture_ = own_capture_.load();
 }
 
-void stream_state::share_capture(event_ptr before) {
-    const std::scoped_lock held(mutex_);
-    before_capture_ = std::move(before);
+void stream_state::leave_capture(stream_state& default_stream) noexcept {
+    const std::uint64_t ended = own_capture_;
+    for (stream_state* const stream : {&default_stream, this}) {
+        const std::scoped_lock held(stream->mutex_);
+        if (stream->own_capture_ != ended) continue; // a later capture speaks for it
+        stream->own_capture_ = 0;
+        stream->before_own_capture_ = nullptr;
+    }
 }
 
 const stream_state::marker& stream_state::record() {
@@ -134,9 +138,7 @@ void stream_state::wait(sequence_number n) {
     synchronize_device(device());
     held.lock();
     retire_through(all);
-    if (capture <= known_capture_) return;
-    known_capture_ = capture;
-    before_capture_ = nullptr;
+    drained_capture_ = std::max(drained_capture_, capture);
 }
 
 void stream_state::wait_passively(sequence_number n) {

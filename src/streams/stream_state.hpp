@@ -80,10 +80,11 @@ public:
     /// Whether its next work also waits for the default stream.
     [[nodiscard]] bool follows_default() const noexcept { return !non_blocking_ && !is_default(); }
     [[nodiscard]] bool capturing() const {
-        return driver().capture && driver().capture->is_capturing(handle_);
+        return own_capture_ != 0 || (driver().capture && driver().capture->is_capturing(handle_));
     }
     /// 0 outside a valid capture.
     [[nodiscard]] std::uint64_t capture_id() const {
+        if (const std::uint64_t own = own_capture_; own != 0 && !is_default()) return own;
         return driver().capture ? driver().capture->capture_id(handle_) : 0;
     }
     /// Whether it is in that capture, or was closed in it.
@@ -95,13 +96,12 @@ public:
         const std::scoped_lock held(mutex_);
         return !capturing() && (action(), true);
     }
-    /// Calls `enter`, which begins or joins a capture. An event stands for the stream's earlier
-    /// work from then on, so that whoever waits for that needs neither the handle nor the device.
-    /// Gives that event, or null if it was capturing already.
-    event_ptr enter_capture(stream_state& default_stream, const std::function<void()>& enter);
-    /// For a default stream: that event of a blocking stream stands for its earlier work too.
-    /// Null takes it back, which must come before that capture ends.
-    void share_capture(event_ptr before);
+    /// Calls `enter`, which begins or joins a capture of ferry's. Until `leave_capture`, an event
+    /// stands for the stream's earlier work, and for the default stream's if this one follows it.
+    /// Other threads then ask the driver nothing about the stream, which is not safe as it ends.
+    void enter_capture(stream_state& default_stream, const std::function<void()>& enter);
+    /// After that capture's end, and before any new work.
+    void leave_capture(stream_state& default_stream) noexcept;
 
     [[nodiscard]] capture_gate& gate() {
         return is_default() ? *ctx().default_streams_gate : gate_;
@@ -174,9 +174,11 @@ private:
     std::vector<marker> markers_;
     std::size_t next_sweep_ = threshold::events_per_sweep;
     std::uint64_t closed_in_capture_ = 0;
-    /// During the capture with this id, the event covers all earlier work. Null: that is done.
-    std::uint64_t known_capture_ = 0;
-    event_ptr before_capture_;
+    /// The id of ferry's capture that it is in, or that forbids it as a default stream; or 0.
+    std::atomic<std::uint64_t> own_capture_ = 0;
+    event_ptr before_own_capture_;
+    /// The user's capture whose earlier work is known to be done.
+    std::uint64_t drained_capture_ = 0;
 };
 
 struct stream_point {

@@ -38,11 +38,11 @@ graph_state::~graph_state() {
 }
 
 void graph_state::end_capture(bool keep) {
+    if (keep) list_operands(); // the driver would refuse freed memory in its own words
     capturing_ = false;
     const auto over = gsl::finally(
         [&] { ignore_errors([&] { notify(&observer::capture_ended, capture_->id); }); });
     handle_.native = capture_->end(keep);
-    if (keep) list_operands();
 }
 
 void graph_state::list_operands() {

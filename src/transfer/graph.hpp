@@ -16,7 +16,7 @@ public:
     /// Its capture has ended, and its launches are done.
     ~graph_state();
 
-    /// Ends the capture, also if it throws.
+    /// If it throws, the graph is only fit to be destroyed.
     void end_capture(bool keep);
     /// Several threads may launch one graph at once.
     void launch(stream_state* stream);

@@ -14,7 +14,8 @@ concept integer = ((std::integral<Int> && !std::same_as<Int, bool>) ||
 struct count {
     template <integer Int>
     FERRY_HOST_DEVICE constexpr count(Int n, call_site where = {}) noexcept
-        : value(static_cast<std::size_t>(+n)), negative(n != Int{} && !(n > Int{})), site(where) {}
+        : value(static_cast<std::size_t>(+n)), negative(n != Int{} && !(n > Int{})),
+          is_int(std::same_as<decltype(+n), int>), site(where) {}
 
     /// From a class that stands for an integer, such as HIP's `threadIdx.x`.
     template <class Proxy>
@@ -25,6 +26,7 @@ struct count {
 
     std::size_t value; ///< A negative number wraps, so it fails every upper bound.
     bool negative;
+    bool is_int;
     call_site site;
 };
 
@@ -57,10 +59,10 @@ FERRY_HOST_DEVICE constexpr void check_part(count offset, count length, std::siz
     }
 }
 
-#ifdef __CUDA_ARCH__
+#if defined(__CUDA_ARCH__) && FERRY_CHECKED
 /// The first thread to get here prints and traps. The others wait, or they would cut it short.
-[[noreturn]] __device__ __noinline__ inline void stop_kernel(std::size_t index, std::size_t size,
-                                                             const char* file, int line) {
+extern "C" [[gnu::used]] __device__ __noinline__ inline void
+ferry_stop_kernel(std::size_t index, std::size_t size, const char* file, int line) {
     static int stopping = 0;
     while (__CUDA_ARCH__ >= 700 && atomicExch(&stopping, 1) != 0) {
     }
@@ -71,18 +73,30 @@ FERRY_HOST_DEVICE constexpr void check_part(count offset, count length, std::siz
         name, line, static_cast<long long>(index), static_cast<unsigned long long>(size),
         threadIdx.x, threadIdx.y, threadIdx.z, blockIdx.x, blockIdx.y, blockIdx.z);
     __trap();
-    __builtin_unreachable();
+}
+
+/// The branch is hidden in `asm`, since nvcc neither unrolls nor simplifies a loop with many exits.
+/// That, and 32-bit comparisons for an `int`, save a third of a checked matrix product's time.
+__device__ inline std::size_t check_in_kernel(const count& index, std::size_t size) noexcept {
+    constexpr std::size_t int_limit = std::size_t{1} << 31;
+    const auto low = static_cast<unsigned>(index.value);
+    const bool bad = index.is_int
+                         ? low >= static_cast<unsigned>(size < int_limit ? size : int_limit)
+                         : index.value >= size;
+    asm volatile("{ .reg .pred p; setp.ne.s32 p, %0, 0; @p call ferry_stop_kernel, (%1, %2, %3, "
+                 "%4); @p trap; }" ::"r"(static_cast<int>(bad)),
+                 "l"(index.value), "l"(size), "l"(index.site.file), "r"(index.site.line));
+    return index.is_int ? low : index.value;
 }
 #endif
 
-/// What a checked build does with each index into a view.
-FERRY_HOST_DEVICE constexpr void check_view_index(const count& index, std::size_t size) noexcept {
-    if (!FERRY_CHECKED || index.value < size) return;
-#ifdef __CUDA_ARCH__
-    stop_kernel(index.value, size, index.site.file, index.site.line);
-#else
-    FERRY_REFUSE(abort_on_index(index, size));
+/// Gives an index into a view, which a checked build has checked.
+FERRY_HOST_DEVICE constexpr std::size_t view_index(const count& index, std::size_t size) noexcept {
+#if defined(__CUDA_ARCH__) && FERRY_CHECKED
+    if (!__builtin_is_constant_evaluated()) return check_in_kernel(index, size);
 #endif
+    if (FERRY_CHECKED && index.value >= size) FERRY_REFUSE(abort_on_index(index, size));
+    return index.value;
 }
 
 // Under -G nvcc keeps device code that nothing calls.

@@ -30,10 +30,9 @@ std::string shape_text(const region& r) {
 }
 
 /// Between two flat pinned ranges the driver's ordinary copy would wait, and a kernel may have to
-/// load. Its list of copies does neither, and in a capture nothing waits.
+/// load. Its list of copies does neither, but cannot be captured.
 bool queue_within_pinned(const copy_task& task, bool capturing, stream_handle s) {
-    if (capturing) return queue_by_driver(task.kind, task.dst.at, task.src.at, task.rows, s), true;
-    if (s.native == nullptr) return false;
+    if (capturing || s.native == nullptr) return false;
     std::vector<piece> list;
     for (std::size_t done = 0; done < task.rows.width; done += GiB) {
         list.push_back({bits_of(task.dst.at.address) + done, bits_of(task.src.at.address) + done,
