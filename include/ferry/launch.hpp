@@ -144,7 +144,7 @@ private:
     template <class... Params, class List>
     static void run(stream_ref s, const launch_config& config, void (*kernel)(Params...),
                     const List& list, runtime_lookup find, Params... values) {
-        void* addresses[] = {__builtin_addressof(values)..., nullptr};
+        void* addresses[] = {static_cast<void*>(__builtin_addressof(values))..., nullptr};
         launch_kernel(s, config, reinterpret_cast<const void*>(kernel),
                       {addresses, list.used(), find});
     }
@@ -163,7 +163,7 @@ private:
     static void run(stream_ref s, count n, Function& function, const List& list,
                     runtime_lookup find, Values... values) {
         void* addresses[] = {&n.value, __builtin_addressof(function),
-                             __builtin_addressof(values)...};
+                             static_cast<void*>(__builtin_addressof(values))...};
         launch_indices(s, n, index_kernel_for<Compiler, Function, Values...>::forms(),
                        {addresses, list.used(), find});
     }

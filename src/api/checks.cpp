@@ -27,8 +27,10 @@ std::string outside(count index, std::size_t size, std::string_view label) {
 
 } // namespace
 
-void throw_bad_index(count index, std::size_t size, std::string_view label) {
-    throw_at(index.site, errc::out_of_range, outside(index, size, label));
+void throw_bad_index(std::size_t index, bool negative, const char* file, int line, std::size_t size,
+                     std::string_view label) {
+    const count given = negative ? count(static_cast<std::ptrdiff_t>(index)) : count(index);
+    throw_at({{}, file, line}, errc::out_of_range, outside(given, size, label));
 }
 
 void throw_bad_part(count offset, count length, std::size_t size) {

@@ -122,9 +122,9 @@ storage::storage(const allocation_spec& spec, const count& n, const void* value,
 
 void storage::release() noexcept { deallocate_block{}(block_); }
 
-void block_waiter::wait_for_block(block* memory, call_site site) {
+void block_waiter::wait_for_block(block* memory, const char* file, int line) {
     if (memory == nullptr || memory->where() == space::host || in_host_function()) return;
-    const entry in("wait", site);
+    const entry in("wait", {{}, file, line});
     driver(); // throws in a forked child
     memory->uses.wait();
     if (!observed()) return;

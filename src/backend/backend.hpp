@@ -194,7 +194,7 @@ struct kernel_ops {
     /// Calls `queue_kernel` with the native stream.
     virtual void submit(const std::function<void(void*)>& queue_kernel, stream_handle s) {}
     /// A loop that gives false has faulted the device.
-    virtual void run_loop(std::function<bool()> loop, stream_handle s) {}
+    virtual void run_loop(const std::function<bool()>& loop, stream_handle s) {}
 
     /// The device's address of a variable; or null, which may leave an error in the runtime.
     virtual void* find_symbol(const void* variable, std::size_t bytes, runtime_lookup find,

@@ -8,8 +8,10 @@ namespace {
 
 /// A span from `emplace_back` or `make_unique` has its site in a standard header.
 bool is_users(call_site site) {
-    return site.file != nullptr &&
-           std::string_view(site.file).find("/include/c++/") == std::string_view::npos;
+    const std::string_view path = site.file != nullptr ? site.file : "";
+    // Intel's compiler gives only the file's name.
+    return !path.empty() && path.find("/include/c++/") == std::string_view::npos &&
+           path != "stl_construct.h" && path != "unique_ptr.h";
 }
 
 } // namespace

@@ -37,7 +37,7 @@ void foreign_uses::declare(byte_range range, stream_state& stream) {
     const std::scoped_lock held(mutex_);
     sweep(declared_, declared_kept_, [](const auto& old) { return old.second.over(); });
     declarations& mine =
-        declared_.try_emplace(stream.id(), declarations{{stream.shared_from_this(), 0, true}})
+        declared_.try_emplace(stream.id(), declarations{{stream.shared_from_this(), 0, true}, {}})
             .first->second;
     const byte_range merged = mine.remove(range, false);
     mine.ends_by_begin[merged.begin] = merged.end;

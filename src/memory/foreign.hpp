@@ -34,7 +34,7 @@ private:
 
     /// One stream's. Ranges that meet are merged, so a loop over new buffers adds few.
     struct declarations : stream_use {
-        std::map<std::uintptr_t, std::uintptr_t> ends_by_begin = {};
+        std::map<std::uintptr_t, std::uintptr_t> ends_by_begin;
 
         /// Takes the range out. Gives the hull of it and of those that it met.
         byte_range remove(byte_range range, bool keep_rest);

@@ -69,6 +69,25 @@ TEST_CASE("done_on keeps the work so far, and leaves out what comes later") {
     CHECK_FALSE(s.done());
 }
 
+TEST_CASE("a declaration on other code's memory stands until done_on, range by range" *
+          doctest::skip(!on_cpu())) {
+    if (!in_own_process()) return;
+    static int table[8];
+    const auto all = ferry::as_symbol(table); // which has no owner
+    const ferry::stream s = free_stream();
+    const auto front = all.first(4).on(s);
+    const auto back = all.last(4).on(s);
+    back.done_on(s);
+    for (int i = 1; i <= 2; ++i) {
+        hold held(s);
+        launch_add(front, 1, s);
+        CHECK(back.read(0) == 0);
+        CHECK_FALSE(s.done());
+        held.release_soon();
+        CHECK(front.read(3) == i);
+    }
+}
+
 TEST_CASE("a declaration ends with its stream, and then an access asks the driver nothing") {
     if (!in_own_process()) return;
     faults::install();

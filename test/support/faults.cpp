@@ -177,7 +177,7 @@ struct kernels final : wrapper<kernel_ops> {
     [[nodiscard]] form takes() const override { return real->takes(); }
     FORWARD(void, launch, (const kernel_launch& k, stream_handle s), k, used(s))
     FORWARD(void, submit, (const std::function<void(void*)>& f, stream_handle s), f, used(s))
-    FORWARD(void, run_loop, (std::function<bool()> f, stream_handle s), std::move(f), used(s))
+    FORWARD(void, run_loop, (const std::function<bool()>& f, stream_handle s), f, used(s))
     FORWARD(void*, find_symbol, (const void* v, size_t n, runtime_lookup f, int d), v, n, f, d)
     FORWARD(std::string, unread_error, ())
 };

@@ -80,7 +80,7 @@ private:
 
     void forces() { compute_forces(on_stream(), {first_.read_on(s_), list_.read_on(s_)}, s_); }
 
-    static bool near(const std::vector<ferry::pinned_view<double>>& position, int i, int j) {
+    static bool near(const std::array<ferry::pinned_view<double>, 3>& position, int i, int j) {
         double r2 = 0;
         for (const auto& axis : position) {
             const double d = axis[i] - axis[j];
@@ -91,9 +91,9 @@ private:
 
     void rebuild_list() {
         for (array& x : position_) x.download(s_);
-        std::vector<ferry::pinned_view<double>>
-            position; // so that the loop waits once, not each time
-        for (array& x : position_) position.push_back(x.host().view());
+        // Views, so that the loop below waits once and not at each access.
+        const std::array position{position_[0].host().view(), position_[1].host().view(),
+                                  position_[2].host().view()};
         std::vector<int> first{0};
         std::vector<int> list;
         for (int i = 0; i < count; ++i) {

@@ -30,7 +30,13 @@ struct count {
     call_site site;
 };
 
-[[noreturn]] void throw_bad_index(count index, std::size_t size, std::string_view label = {});
+// What a hot loop may call takes scalars. GCC would build a `count` in memory at every turn.
+[[noreturn, gnu::cold]] void throw_bad_index(std::size_t index, bool negative, const char* file,
+                                             int line, std::size_t size, std::string_view label);
+[[noreturn, gnu::always_inline]] inline void throw_bad_index(const count& index, std::size_t size,
+                                                             std::string_view label = {}) {
+    throw_bad_index(index.value, index.negative, index.site.file, index.site.line, size, label);
+}
 [[noreturn]] void throw_bad_part(count offset, count length, std::size_t size);
 [[noreturn]] void throw_misuse(const char* why, call_site site);
 [[noreturn]] void throw_unsupported(const char* why, call_site site);
@@ -73,6 +79,7 @@ ferry_stop_kernel(std::size_t index, std::size_t size, const char* file, int lin
         name, line, static_cast<long long>(index), static_cast<unsigned long long>(size),
         threadIdx.x, threadIdx.y, threadIdx.z, blockIdx.x, blockIdx.y, blockIdx.z);
     __trap();
+    for (;;) __threadfence(); // so that ptxas sees that it never returns, and saves nothing for it
 }
 
 /// The branch is hidden in `asm`, since nvcc neither unrolls nor simplifies a loop with many exits.

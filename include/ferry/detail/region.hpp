@@ -37,17 +37,17 @@ public:
     FERRY_HOST_DEVICE void wait_if_busy([[maybe_unused]] call_site site) const {
 #ifndef FERRY_IN_KERNEL
         if (busy_ != nullptr && __atomic_load_n(busy_, __ATOMIC_ACQUIRE)) [[unlikely]]
-            wait_for_block(block_, site);
+            wait_for_block(block_, site.file, site.line);
 #endif
     }
-    void wait(call_site site) const { wait_for_block(block_, site); }
+    void wait(call_site site) const { wait_for_block(block_, site.file, site.line); }
 
 protected:
     block* block_ = nullptr;
     const bool* busy_ = nullptr;
 
 private:
-    static void wait_for_block(block* memory, call_site site);
+    static void wait_for_block(block* memory, const char* file, int line);
 };
 
 } // namespace ferry::inline FERRY_ABI::detail

@@ -61,6 +61,9 @@ public:
     }
 
 private:
+    friend Self;
+    view_calls() = default;
+
     [[nodiscard]] View plain() const noexcept {
         return static_cast<const Self&>(*this).unsynchronized();
     }

@@ -29,8 +29,8 @@ public:
     explicit loop_kernels(thread_streams& streams) : streams_(streams) {}
 
     [[nodiscard]] form takes() const override { return form::host_loop; }
-    void run_loop(std::function<bool()> loop, stream_handle s) override {
-        streams_.submit(s, [this, loop = std::move(loop)] {
+    void run_loop(const std::function<bool()>& loop, stream_handle s) override {
+        streams_.submit(s, [this, loop] {
             if (!loop()) streams_.fault();
         });
     }

@@ -150,10 +150,10 @@ private:
 struct openmp_kernels final : loop_kernels {
     using loop_kernels::loop_kernels;
 
-    void run_loop(std::function<bool()> loop, stream_handle s) override {
+    void run_loop(const std::function<bool()>& loop, stream_handle s) override {
         if (!is_host(s.device))
             raise(failure::unsupported, "for_each_index (give enqueue a target region)");
-        loop_kernels::run_loop(std::move(loop), s);
+        loop_kernels::run_loop(loop, s);
     }
 };
 

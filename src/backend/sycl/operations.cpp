@@ -1,5 +1,9 @@
 #include "backend/sycl/queues.hpp"
 
+#include <gsl/util>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <chrono>
 
 namespace ferry::inline FERRY_ABI::detail {
@@ -205,6 +209,12 @@ public:
 
     [[nodiscard]] form takes() const override { return form::submission; }
     void submit(const std::function<void(void*)>& queue_kernel, stream_handle s) override {
+        // The runtime may be compiling the kernel at exit, and its compiler's exit handlers run
+        // before ferry's. The main thread's own variables are destroyed before them all.
+        if (getpid() == syscall(SYS_gettid)) {
+            thread_local const auto at_exit =
+                gsl::finally([&all = all_] { succeeds([&] { all.wait_for_all(); }); });
+        }
         all_.run("queue::parallel_for", s, [&](sycl::queue& q) {
             queue_kernel(&q);
             return q.ext_oneapi_get_last_event().value_or(sycl::event());
