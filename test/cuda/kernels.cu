@@ -34,10 +34,10 @@ namespace {
 
 template <class Pair> __global__ void double_pairs(ferry::device_view<Pair> pairs) {
     for (Pair& pair : pairs)
-        pair = {2.0F * static_cast<float>(pair.x), 2.0F * static_cast<float>(pair.y)};
+        pair.y = 2.0F * static_cast<float>(pair.y);
 }
 
-template <class Pair> float doubled(Pair value) {
+template <class Pair> float doubled(const Pair& value) {
     const ferry::stream s;
     auto d = ferry::to_device(std::vector(2, value), s);
     d.resize(3, s);
