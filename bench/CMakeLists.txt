@@ -10,8 +10,10 @@ endif()
 
 ferry_program(ferry-bench
   allocation.cpp baselines.cu batches.cpp compile.cpp flat.cpp harness.cpp jobs.cpp
-  kernels.cu kernels_checked.cu launches.cpp main.cpp random_jobs.cpp shaped.cpp timing.cpp)
-target_link_libraries(ferry-bench PRIVATE CUDA::cudart_static)
+  kernels.cu kernels_checked.cu launches.cpp main.cpp pool_calls.cpp random_jobs.cpp shaped.cpp timing.cpp traces.cpp)
+target_include_directories(ferry-bench PRIVATE "${PROJECT_SOURCE_DIR}/src")
+install(DIRECTORY pytorch DESTINATION . COMPONENT portable EXCLUDE_FROM_ALL)
+target_link_libraries(ferry-bench PRIVATE CUDA::cudart_static Microsoft.GSL::GSL ${CMAKE_DL_LIBS})
 target_compile_definitions(ferry-bench PRIVATE
   FERRY_BUILD_DIR="${CMAKE_BINARY_DIR}" FERRY_NINJA="${CMAKE_MAKE_PROGRAM}")
 

@@ -17,6 +17,21 @@ raw_memory raw_pinned(std::size_t size) {
     return {static_cast<std::byte*>(memory), cudaFreeHost};
 }
 
+driver_pool::driver_pool(cudaMemLocationType where) {
+    cudaMemPoolProps properties{};
+    properties.allocType = cudaMemAllocationTypePinned;
+    properties.location.type = where;
+    cuda(cudaMemPoolCreate(&pool_, &properties));
+    std::uint64_t keep = UINT64_MAX;
+    cuda(cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrReleaseThreshold, &keep));
+}
+
+void* driver_pool::allocate(std::size_t size, cudaStream_t s) const {
+    void* memory = nullptr;
+    cuda(cudaMallocFromPoolAsync(&memory, size, pool_, s));
+    return memory;
+}
+
 action queued(std::size_t times, cudaStream_t s, action work) {
     return [=, work = std::move(work)] {
         for (std::size_t i = 0; i < times; ++i) work();

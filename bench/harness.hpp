@@ -18,6 +18,22 @@ using raw_memory = std::unique_ptr<std::byte, cudaError_t (*)(void*)>;
 raw_memory raw_device(std::size_t size);
 raw_memory raw_pinned(std::size_t size);
 
+/// A pool of the driver's at its best setting: it keeps its memory.
+class driver_pool {
+public:
+    explicit driver_pool(cudaMemLocationType where = cudaMemLocationTypeDevice);
+    driver_pool(driver_pool&&) = delete;
+    ~driver_pool() { cudaMemPoolDestroy(pool_); }
+
+    void* allocate(std::size_t size, cudaStream_t s) const;
+
+private:
+    cudaMemPool_t pool_ = nullptr;
+};
+
+/// How often ferry has taken memory from the driver's pools, or given it back.
+std::size_t pool_calls();
+
 /// Queues `work` so many times, then waits for the stream.
 action queued(std::size_t times, cudaStream_t s, action work);
 
@@ -34,7 +50,12 @@ void device(results& out);
 void small(results& out);
 void fill(results& out);
 void alloc(results& out);
-void alloc_trace(results& out);
+void alloc_small(results& out);
+void alloc_tensors(results& out);
+void alloc_large(results& out);
+void alloc_replay(results& out);
+void alloc_handoff(results& out);
+void footprint(results& out);
 void alloc_threads(results& out);
 void alloc_pinned(results& out);
 void pin_cold(results& out);
@@ -51,6 +72,13 @@ void job_md(results& out);
 void job_halo(results& out);
 void job_streaming(results& out);
 void compile(results& out);
+
+/// For the rows that replay a trace of allocations.
+struct trace_options {
+    unsigned seed = 0;
+    std::string pytorch; ///< The folder that pytorch/prepare.py filled, if any.
+};
+inline trace_options traces;
 
 struct random_options {
     unsigned seed = 0;

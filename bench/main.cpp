@@ -15,7 +15,9 @@ struct row {
 const std::vector<row> rows{
     {"upload", upload}, {"download", download}, {"to_host", to_host}, {"host_copy", host_copy},
     {"pinned", pinned}, {"device", device}, {"small", small}, {"fill", fill},
-    {"alloc", alloc}, {"alloc_trace", alloc_trace}, {"alloc_threads", alloc_threads},
+    {"alloc", alloc}, {"alloc_small", alloc_small}, {"alloc_tensors", alloc_tensors},
+    {"alloc_large", alloc_large}, {"alloc_replay", alloc_replay}, {"alloc_threads", alloc_threads},
+    {"alloc_handoff", alloc_handoff}, {"footprint", footprint},
     {"alloc_pinned", alloc_pinned}, {"pin_cold", pin_cold}, {"grow", grow},
     {"face", face}, {"column", column}, {"wide_rows", wide_rows}, {"transpose", transpose},
     {"batch", batch}, {"launch", launch}, {"index", indexing}, {"kernel", kernel},
@@ -33,10 +35,12 @@ struct options {
 [[noreturn]] void usage(const std::string& problem) {
     std::string names;
     for (const row& r : rows) names += " " + std::string(r.name);
-    throw std::invalid_argument(
-        problem +
-        "usage: ferry-bench [--json] [--row NAME]... [--seed N [--threads N] [--busy]]\nrows:" +
-        names);
+    throw std::invalid_argument(problem +
+                                "usage: ferry-bench [--json] [--pytorch DIR] [--row NAME]... "
+                                "[--seed N [--threads N] [--busy]]\n"
+                                "A seed draws the traces of the rows that are named, or with none "
+                                "a hundred random jobs.\nrows:" +
+                                names);
 }
 
 unsigned number(const std::string& value, unsigned least, unsigned most) {
@@ -69,8 +73,10 @@ options parse(std::span<char*> words) {
         } else if (word == "--row") {
             result.chosen.push_back(named(value()));
         } else if (word == "--seed") {
-            result.drawn.seed = number(value(), 0, ~0U);
+            traces.seed = result.drawn.seed = number(value(), 0, ~0U);
             result.random = true;
+        } else if (word == "--pytorch") {
+            traces.pytorch = value();
         } else if (word == "--threads") {
             result.drawn.threads = number(value(), 1, 64);
         } else if (word == "--busy") {
@@ -79,8 +85,9 @@ options parse(std::span<char*> words) {
             usage(word == "--help" ? "" : "unknown option " + word + "\n");
         }
     }
+    result.random = result.random && result.chosen.empty();
     if (!result.random && (result.drawn.busy || result.drawn.threads != 1))
-        usage("--threads and --busy need --seed\n");
+        usage("--threads and --busy need --seed, and no --row\n");
     if (result.chosen.empty() && !result.random) result.chosen = rows;
     return result;
 }

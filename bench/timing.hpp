@@ -45,6 +45,10 @@ public:
     void rate(const std::string& name, timing t, std::size_t moved_bytes);
     /// As the time of one of the `operations` that each run makes.
     void time(const std::string& name, timing t, std::size_t operations = 1);
+    /// Of two figures of which the smaller is better.
+    void figure(const std::string& name, timing t, const char* unit) {
+        add(name, t.ferry, t.baseline, unit, t);
+    }
     void finish() const;
 
 private:

@@ -26,15 +26,21 @@ add_library(ferry_core
   diagnostics/race_checker.cpp
   diagnostics/synchronizer.cpp
   memory/allocate.cpp
-  memory/cache/scratch.cpp
-  memory/cache/shared_cache.cpp
-  memory/cache/stream_cache.cpp
+  memory/arena/arena.cpp
+  memory/arena/graph_arena.cpp
+  memory/arena/heap.cpp
+  memory/arena/pending.cpp
+  memory/arena/shared_arena.cpp
+  memory/arena/stream_arena.cpp
   memory/capture.cpp
   memory/device_memory.cpp
   memory/foreign.cpp
   memory/growable.cpp
   memory/index.cpp
+  memory/out_of_memory.cpp
   memory/pages.cpp
+  memory/report.cpp
+  memory/scratch.cpp
   memory/upstream.cpp
   memory/uses.cpp
   runtime/copy_pool.cpp

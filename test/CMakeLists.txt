@@ -1,11 +1,11 @@
 set(suites
   owners copy ordering streams pools allocators aliases grids batch process diagnostics model faults soak
-  isolation options access launch graphs everyday)
+  isolation options access launch graphs everyday arenas)
 list(TRANSFORM suites REPLACE ".+" "suite/\\0_test.cpp" OUTPUT_VARIABLE sources)
-list(APPEND suites planning routes)
+list(APPEND suites heap planning routes)
 
 ferry_program(ferry-tests ${sources}
-  inside/planning_test.cpp inside/routes_test.cpp
+  inside/heap_test.cpp inside/planning_test.cpp inside/routes_test.cpp
   support/faults.cpp support/kernels.cu support/macros_first.cpp support/main.cpp support/raw_graph.cpp)
 target_include_directories(ferry-tests PRIVATE . "${PROJECT_SOURCE_DIR}/src")
 target_link_libraries(ferry-tests PRIVATE doctest::doctest Microsoft.GSL::GSL ${CMAKE_DL_LIBS})

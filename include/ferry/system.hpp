@@ -24,11 +24,53 @@ void load_kernels(int device = current_device, call_site site = {});
 /// Bytes from ferry's own allocators in one space, over all devices.
 struct memory_stats {
     std::size_t in_use = 0;        ///< Asked for by live owners and containers.
-    std::size_t reserved = 0;      ///< Held from the driver: in use, cached, pooled or for staging.
+    std::size_t reserved = 0;      ///< Held from the driver: in use, idle, or for staging.
     std::size_t peak_reserved = 0; ///< The most that `reserved` has been.
+    std::size_t peak_in_use = 0;   ///< The most that `in_use` has been.
 };
 
 [[nodiscard]] memory_stats stats(space where, call_site site = {});
+
+/// Lowers both peaks to the present figures.
+void reset_peaks(space where, call_site site = {});
+
+/// A request that ferry could not meet.
+struct memory_shortage {
+    space where;
+    int device;
+    std::size_t bytes;
+};
+
+} // namespace ferry::inline FERRY_ABI
+
+namespace ferry::inline FERRY_ABI::detail {
+
+struct shortage_handler {
+    virtual ~shortage_handler() = default;
+    virtual bool run(const memory_shortage& shortage) = 0;
+};
+
+template <class Function> struct shortage_handler_for final : shortage_handler {
+    explicit shortage_handler_for(Function given) : function(std::move(given)) {}
+    bool run(const memory_shortage& shortage) override { return function(shortage); }
+    Function function;
+};
+
+/// Takes it over. Null removes the last.
+void set_shortage_handler(shortage_handler* handler);
+
+} // namespace ferry::inline FERRY_ABI::detail
+
+FERRY_EXPORT namespace ferry::inline FERRY_ABI {
+
+/// Before ferry throws `out_of_memory` it calls `function(shortage)`, on the thread that asked, and
+/// tries again for as long as that gives true. It replaces the last such function.
+template <class Function>
+    requires std::is_invocable_r_v<bool, Function&, const memory_shortage&>
+void on_out_of_memory(Function function) {
+    detail::set_shortage_handler(new detail::shortage_handler_for<Function>(std::move(function)));
+}
+inline void on_out_of_memory(std::nullptr_t) { detail::set_shortage_handler(nullptr); }
 
 /// Returns all idle memory to the driver. Waits for the device.
 void trim(call_site site = {});
@@ -43,9 +85,9 @@ struct options {
 
     /// The most threads in one copy, the caller included: 1 to 16. FERRY_COPY_THREADS.
     std::optional<int> copy_threads = std::nullopt;
-    /// The most bytes that each of a device's caches keeps idle. FERRY_IDLE_LIMIT.
+    /// The most bytes of each space that stay idle for long, for each device. FERRY_IDLE_LIMIT.
     std::optional<std::size_t> idle_limit = std::nullopt;
-    /// The most bytes of each device that spans may hold, cached or live. FERRY_MEMORY_LIMIT.
+    /// The most bytes of each device that spans may hold, idle or live. FERRY_MEMORY_LIMIT.
     std::optional<std::size_t> memory_limit = std::nullopt;
 };
 

@@ -11,10 +11,10 @@ namespace {
 
 class user_allocator final : public external_owner {
 public:
-    user_allocator(const allocation_spec& spec, stream_cache* home)
+    user_allocator(const allocation_spec& spec, stream_arena* home)
         : allocator_(spec.erase(spec.allocator)), element_size_(spec.params.element_size) {
         if (home != nullptr && allocator_->stream_ordered())
-            home_.emplace(access::wrap(new stream_link{home->shared_from_this(), false}));
+            home_.emplace(access::wrap(new stream_link{home->share(), false}));
     }
 
     [[nodiscard]] bool stream_ordered() const noexcept override { return home_.has_value(); }
@@ -42,7 +42,7 @@ private:
 
 } // namespace
 
-owned_block allocate_from_user(const allocation_spec& spec, std::size_t n, stream_cache* home) {
+owned_block allocate_from_user(const allocation_spec& spec, std::size_t n, stream_arena* home) {
     const space where = spec.params.where;
     const std::size_t bytes = n * spec.params.element_size;
     if (n == 0) return empty_block(where, 0, home);
@@ -79,7 +79,7 @@ void deallocate(void* data, const stream& s) noexcept {
     const owned_block memory(ctx().index->find_own(data));
     if (!memory || memory->where() == space::host || access::link(s) == nullptr || ctx().forked)
         return;
-    ignore_errors([&] { memory->uses.declare(access::link(s)->cache->stream(), 0); });
+    ignore_errors([&] { memory->uses.declare(access::link(s)->arena->stream(), 0); });
 }
 
 void* reserve_growable(const allocation_params& params, count n, std::size_t max_bytes) {

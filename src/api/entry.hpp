@@ -43,28 +43,28 @@ private:
 };
 
 /// An uninitialised block of `n` elements from a user's allocator.
-owned_block allocate_from_user(const allocation_spec& spec, std::size_t n, stream_cache* home);
+owned_block allocate_from_user(const allocation_spec& spec, std::size_t n, stream_arena* home);
 
 /// What a `ferry::stream` points to.
 struct stream_link {
-    std::shared_ptr<stream_cache> cache;
+    std::shared_ptr<stream_arena> arena;
     bool closes = true; ///< False for a stand-in that ferry shows to a user's allocator.
     std::shared_ptr<host_function_queue> host_functions = std::make_shared<host_function_queue>();
 };
 
 /// Null for `no_stream`. Throws if the stream was moved from.
-inline stream_cache* home_of(const stream& s) {
+inline stream_arena* home_of(const stream& s) {
     if (&s == &no_stream) return nullptr;
     if (access::link(s) == nullptr) fail(errc::misuse, "the stream has been moved from.");
     driver(); // throws in a forked child
-    stream_cache& home = *access::link(s)->cache;
+    stream_arena& home = *access::link(s)->arena;
     if (home.stream().is_default()) prepare_default_stream(home.stream());
     return &home;
 }
 
 /// The same for a call that uses the stream's handle, which waits for another thread's capture.
 inline stream_state* state_of(const stream& s) {
-    stream_cache* const home = home_of(s);
+    stream_arena* const home = home_of(s);
     if (home == nullptr) return nullptr;
     home->stream().enter_gate();
     return &home->stream();

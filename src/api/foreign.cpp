@@ -108,7 +108,7 @@ storage import_memory(const region& whole, void* context, void (*deleter)(void*)
     const entry in("from_dlpack", site);
     const operand found = resolve(whole, "the tensor");
     const typed_pointer start{found.at.address, whole.where, found.at.device};
-    stream_cache* const home = found.plain() ? nullptr : home_of(s);
+    stream_arena* const home = found.plain() ? nullptr : home_of(s);
     stream_state* ready_on = home != nullptr ? &home->stream() : nullptr;
     // Told of no stream, a producer orders the default one.
     if (home == nullptr && !found.plain()) ready_on = &default_stream(resolve_device(start.device));

@@ -72,6 +72,7 @@ void register_exit_handler() { (void)std::atexit(stop_using_driver); }
     });
     // At exit other threads may still be in ferry, and the system takes everything back anyway.
     if (!unloading) return made_here->threads->detach();
+    made_here->shortage->set(nullptr);
     ignore_errors(trim_all);
     delete made_here;
     the_context = nullptr;
@@ -86,7 +87,8 @@ context::context()
       foreign(std::make_unique<foreign_uses>()), index(std::make_unique<block_index>()),
       host_functions(std::make_unique<host_function_order>()),
       deferred_frees(std::make_unique<deferred_free_queues>()),
-      symbols(std::make_unique<symbol_table>()), copy_threads(std::make_unique<copy_pool>()),
+      shortage(std::make_unique<shortage_hook>()), symbols(std::make_unique<symbol_table>()),
+      copy_threads(std::make_unique<copy_pool>()),
       platform(std::make_unique<detail::platform>(register_exit_handler)),
       threads(std::make_unique<thread_group>()), settings(std::make_unique<detail::settings>()),
       counters(std::make_unique<memory_counters>()) {}

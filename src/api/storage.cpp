@@ -14,7 +14,7 @@ const char* maker_of(space where) noexcept {
     return names[static_cast<std::size_t>(where)];
 }
 
-owned_block allocate_elements(const allocation_spec& spec, std::size_t n, stream_cache* home,
+owned_block allocate_elements(const allocation_spec& spec, std::size_t n, stream_arena* home,
                               bool home_is_named) {
     if (spec.erase != nullptr) return allocate_from_user(spec, n, home);
     return allocate_block(spec.params, n * spec.params.element_size, home, home_is_named);
@@ -46,9 +46,9 @@ void mark_initialised(block& memory, stream_state* on) {
 }
 
 bool resize_in_place(block* memory, std::size_t bytes) {
-    if (memory == nullptr || !memory->external || bytes == 0) return false;
+    if (memory == nullptr || memory->external() == nullptr || bytes == 0) return false;
     if (bytes < memory->bytes) come_after_uses(*memory, nullptr); // the rest goes at once
-    if (!memory->external->resize_in_place(*memory, bytes)) return false;
+    if (!memory->external()->resize_in_place(*memory, bytes)) return false;
     memory->reserved = bytes;
     memory->describe(memory->data, bytes, memory->made_at);
     return true;
@@ -57,20 +57,22 @@ bool resize_in_place(block* memory, std::size_t bytes) {
 /// A block to take the place of `old`, with its device, stream, label and declarations. It holds
 /// `roomy` elements if that is more than `n` and there is memory for it.
 owned_block successor(const block* old, allocation_spec spec, std::size_t n, std::size_t roomy,
-                      stream_cache* home) {
+                      stream_arena* home) {
     if (old != nullptr && (old->bytes != 0 || old->home)) {
         home = old->home.get();
         if (spec.params.where != space::host) spec.params.device = old->device();
     }
     owned_block next;
     try {
+        call trying(call::current()->name, call::current()->site);
+        trying.has_fallback = true;
         if (roomy > n) next = allocate_elements(spec, roomy, home, false);
     } catch (const std::bad_alloc&) { // NOLINT(bugprone-empty-catch): the exact size may still fit
     }
     if (!next) next = allocate_elements(spec, n, home, false);
     notify(&observer::allocated, *next);
     if (old != nullptr) {
-        ctx().index->set_label(*next, old->label);
+        ctx().index->set_label(*next, old->label());
         next->uses.inherit_declarations(old->uses);
     }
     return next;
@@ -103,7 +105,7 @@ storage::storage(const allocation_spec& spec, const count& n, const void* value,
     const allocation_params& params = spec.params;
     const entry in(maker_of(params.where), n.site, entry::for_space(params.where));
     const std::size_t bytes = byte_size(n, params.element_size);
-    stream_cache* const home = home_of(s);
+    stream_arena* const home = home_of(s);
     if (bytes == 0 && home == nullptr) return;
     // Only a plain allocation from the pool leaves the handle alone.
     if (home != nullptr && (value != nullptr || spec.erase != nullptr || observed()))
@@ -181,7 +183,7 @@ void storage::apply(const allocation_spec& spec, const change& wanted, const str
     if (!fits && !resize_in_place(block_, wanted.room * element_size)) {
         const std::size_t roomy = wanted.exact ? 0 : capacity_ + capacity_ / 2;
         moved = successor(block_, spec, wanted.room, roomy, home_of(s));
-        // The block may come from another stream's cache, where its last owner is still at work.
+        // The block may come from another stream's arena, where its last owner is still at work.
         on != nullptr ? moved->uses.order_when_ready(*on) : moved->uses.wait();
         notify(&observer::left_uninitialised, *moved, on);
         if (block_ != nullptr) copy_elements(*moved, *block_, element_size, wanted.kept, on);
@@ -190,10 +192,11 @@ void storage::apply(const allocation_spec& spec, const change& wanted, const str
     if (fills) run_fill(elements(target, element_size, wanted.kept, wanted.size), wanted.value, on);
     if (fills || moved) mark_initialised(target, on);
 
+    if (moved && block_ != nullptr) block_->details(); // which may throw
     const owned_block old(moved ? block_ : nullptr);
     if (old) {
-        old->ended_by = call::current()->name;
-        old->ended_at = call::current()->site;
+        old->details().ended_by = call::current()->name;
+        old->details().ended_at = call::current()->site;
     }
     hold(moved ? moved.release() : block_, wanted.size, element_size);
 }
@@ -222,7 +225,7 @@ void storage::set_label(space where, std::string_view label) {
 }
 
 std::string_view storage::label() const noexcept {
-    return block_ != nullptr ? block_->label : std::string_view();
+    return block_ != nullptr ? block_->label() : std::string_view();
 }
 
 } // namespace ferry::inline FERRY_ABI::detail

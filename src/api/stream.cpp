@@ -37,13 +37,13 @@ private:
 };
 
 stream_link* link_to(std::shared_ptr<stream_state> state) {
-    stream_caches& caches = ctx().memory[state->device()].per_stream;
-    return new stream_link{caches.make(std::move(state))};
+    stream_arenas& arenas = ctx().memory[state->device()].per_stream;
+    return new stream_link{arenas.make(std::move(state))};
 }
 
 /// For the calls that queue nothing.
 const stream_state& peek(const stream& s) {
-    return access::link(s) != nullptr && !ctx().forked ? access::link(s)->cache->stream()
+    return access::link(s) != nullptr && !ctx().forked ? access::link(s)->arena->stream()
                                                        : *state_of(s);
 }
 
@@ -123,9 +123,9 @@ stream::~stream() {
     clean_up(
         [link = link_] {
             const std::unique_ptr<stream_link> gone(link);
-            if (gone->closes) gone->cache->close();
+            if (gone->closes) gone->arena->close();
         },
-        link_->cache->stream().is_borrowed());
+        link_->arena->stream().is_borrowed());
 }
 
 native_stream stream::native(call_site site) const {
@@ -143,7 +143,7 @@ int stream::device(call_site site) const {
 void stream::synchronize(call_site site) const {
     const entry in("synchronize", site);
     stream_state& state = uncaptured(*this, "waiting for the stream");
-    link_->cache->rebalance();
+    link_->arena->before_synchronize();
     state.synchronize();
     notify(&observer::stream_awaited, state);
     ctx().deferred_frees->wait_for_user(state.id()); // those that the stream's host functions left

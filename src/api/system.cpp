@@ -1,8 +1,7 @@
 #include <ferry/system.hpp>
 
 #include "api/entry.hpp"
-#include "diagnostics/diagnostics.hpp"
-#include "memory/device_memory.hpp"
+#include "memory/report.hpp"
 #include "runtime/settings.hpp"
 
 namespace ferry::inline FERRY_ABI {
@@ -45,6 +44,15 @@ options current_options(call_site site) {
 memory_stats stats(space where, call_site site) {
     const entry in("stats", site);
     return current_stats(where);
+}
+
+void reset_peaks(space where, call_site site) {
+    const entry in("reset_peaks", site);
+    reset_peak_stats(where);
+}
+
+void detail::set_shortage_handler(shortage_handler* handler) {
+    ctx().shortage->set(std::shared_ptr<shortage_handler>(handler));
 }
 
 void trim(call_site site) {

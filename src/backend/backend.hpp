@@ -205,10 +205,14 @@ struct kernel_ops {
     virtual std::string unread_error() { return {}; }
 };
 
-/// A stream-ordered pool of device memory.
+/// A small allocation in the driver's pool keeps all of the large piece that it lies in from going
+/// back. So each device has this many pools, for very different sizes.
+inline constexpr unsigned pool_count = 3;
+
+/// Stream-ordered pools of device memory.
 struct pool_ops {
     virtual ~pool_ops() = default;
-    virtual void* allocate_async(stream_handle s, std::size_t bytes) = 0;
+    virtual void* allocate_async(stream_handle s, std::size_t bytes, unsigned pool) = 0;
     virtual void free_async(stream_handle s, void* address) = 0;
     virtual std::size_t pool_reserved(int device) = 0;
     /// It may keep a block until the host has waited for the stream that freed it.

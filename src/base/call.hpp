@@ -35,7 +35,8 @@ public:
     call_site site;
     int device = current_device;          ///< Of the span being made, for its allocator.
     std::array<capture_gate*, 2> gates{}; ///< That it is inside: its stream's, and the default's.
-    bool is_transfer = false; ///< A copy or a fill, within which no owner is ever destroyed.
+    bool has_fallback = false; ///< If memory is short it will ask for less, so none is reclaimed.
+    bool is_transfer = false;  ///< A copy or a fill, within which no owner is ever destroyed.
 
 private:
     static constinit thread_local call* current_;

@@ -119,17 +119,38 @@ inline constexpr std::size_t huge_allocation_bytes = 4 * MiB;
 /// Only whole mappings can be unmapped, so this is how closely a growable span shrinks. Each
 /// mapping more makes growing slower.
 inline constexpr std::size_t max_mapping_bytes = GiB;
-/// The streams' caches keep this fraction of a device: 2.5 GiB of 80, for eight busy streams.
-inline constexpr std::size_t stream_caches_share = 32;
-/// A block above this fraction of that goes straight to the driver's pool.
-inline constexpr std::size_t largest_cached_share = 4;
-/// No stream can take from another's cache, so each keeps at most this many times what it leaves.
+/// An arena's segments double until it holds this much. Then each adds this fraction, which bounds
+/// the slack; a smaller one costs more calls to the driver than it saves memory.
+inline constexpr std::size_t doubled_arena_bytes = 2 * MiB;
+inline constexpr std::size_t segment_share = 12;
+/// For each tier, the most that one of its blocks can strand.
+inline constexpr std::array max_segment_bytes{2 * MiB, 128 * MiB, 32 * GiB, max_size_bytes};
+/// Pinning or managing memory costs a millisecond, however little it is.
+inline constexpr std::size_t min_shared_segment_bytes = 2 * MiB;
+/// An arena keeps so many records of blocks, which spares most allocations a call of `new`.
+inline constexpr std::size_t spare_records = 32;
+
+/// The streams' arenas keep this fraction of a device idle: 2.5 GiB of 80, for eight busy streams.
+inline constexpr std::size_t device_idle_share = 32;
+/// No stream can take from another's arena, so each keeps at most this many times what it leaves.
 inline constexpr std::size_t kept_per_byte_left = 4;
-/// A shared cache keeps this fraction of its kind of memory, and at most this much.
-inline constexpr std::size_t shared_cache_share = 16;
-inline constexpr std::size_t shared_cache_bytes = GiB;
-/// Reaching `memory_limit` waits for the device, so each of its two caches keeps this fraction.
+/// Pinned and managed arenas keep this fraction of their kind of memory, and at most this much.
+inline constexpr std::size_t shared_idle_share = 16;
+inline constexpr std::size_t shared_idle_bytes = GiB;
+/// Reaching `memory_limit` waits for the device, so only this fraction of it stays idle.
 inline constexpr std::size_t memory_limit_share = 8;
+/// Past those limits a segment stays this long, since a program that comes back for it sooner would
+/// spend much of its time in the driver. The arena looks so often.
+inline constexpr std::chrono::seconds idle_time{1};
+inline constexpr std::chrono::milliseconds idle_scan_period{100};
+/// With under this fraction of a stream's arena in use, the program is done with the rest. A few
+/// large spans of random sizes often leave half of it idle, and then need it again.
+inline constexpr std::size_t busy_share = 8;
+/// From this fraction of the idle limit, a thread awaits the blocks that other streams still use.
+inline constexpr std::size_t pending_share = 2;
+/// A stream's arena tells the process's counter of a change past both of these.
+inline constexpr std::size_t unpublished_bytes = 2 * MiB;
+inline constexpr std::size_t unpublished_share = 64;
 /// A stream's dropped blocks in flight: 5 ms of the fastest bus, enough for the host to run ahead.
 inline constexpr std::size_t max_pending_bytes = 256 * MiB;
 

@@ -13,7 +13,4 @@ std::unique_ptr<observer> make_launch_checker();
 std::unique_ptr<observer> make_synchronizer();
 std::unique_ptr<observer> make_profiler();
 
-/// One line for each live span, largest first; empty if there is none.
-std::string live_spans();
-
 } // namespace ferry::inline FERRY_ABI::detail

@@ -1,10 +1,9 @@
 // Stale views, leaks, and the errors that destructors had to ignore.
 
 #include "diagnostics/diagnostics.hpp"
-#include "memory/index.hpp"
+#include "memory/block.hpp"
+#include "memory/report.hpp"
 #include "streams/deferred_frees.hpp"
-
-#include <iomanip>
 
 namespace ferry::inline FERRY_ABI::detail {
 namespace {
@@ -64,38 +63,5 @@ class lifetime_checker final : public observer {
 } // namespace
 
 std::unique_ptr<observer> make_lifetime_checker() { return std::make_unique<lifetime_checker>(); }
-
-std::string live_spans() {
-    struct span {
-        std::size_t bytes;
-        call_site made_at;
-        std::string label;
-        space where;
-    };
-    // A user's allocator over one of ferry's gives two blocks for one span. The later is the
-    // span's.
-    std::map<std::pair<const std::byte*, std::size_t>, span> found;
-    ctx().index->for_each([&](block& memory) {
-        const std::uint64_t owner = memory.generation;
-        if (!memory.is(block_state::live)) return;
-        const std::byte* const data = std::atomic_ref(memory.data);
-        const span seen{
-            std::atomic_ref(memory.bytes),
-            {{}, std::atomic_ref(memory.made_at.file), std::atomic_ref(memory.made_at.line)},
-            memory.label,
-            memory.where()};
-        if (seen.bytes != 0 && memory.generation == owner)
-            found.insert_or_assign({data, seen.bytes}, seen);
-    });
-    std::multimap<std::size_t, const span*, std::greater<>> by_size;
-    for (const auto& [key, one] : found) by_size.emplace(one.bytes, &one);
-    std::string result;
-    for (const auto& [bytes, one] : by_size) {
-        result +=
-            text(std::setw(10), in_bytes{bytes}, "  ",
-                 name_span(one->label, "no label", one->where), ", ", made_at{one->made_at}, '\n');
-    }
-    return result;
-}
 
 } // namespace ferry::inline FERRY_ABI::detail

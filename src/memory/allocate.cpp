@@ -1,7 +1,6 @@
 #include "memory/allocate.hpp"
 
 #include "memory/capture.hpp"
-#include "memory/index.hpp"
 #include "memory/upstream.hpp"
 #include "streams/deferred_frees.hpp"
 
@@ -13,19 +12,14 @@ namespace {
 inline owned_block hand_out(block_ptr memory, std::size_t bytes, std::size_t alignment) {
     std::byte* const start = memory->base.address;
     const call* const now = call::current();
-    memory->generation.store(memory->generation.load(std::memory_order_relaxed) + 1,
-                             std::memory_order_release);
     memory->describe(start + (-bits_of(start) & (alignment - 1)), bytes,
                      now != nullptr ? now->site : call_site::unknown());
     memory->began_uninitialised = memory->exported = false;
-    memory->made_in_capture = 0;
-    memory->ended_by = nullptr;
-    if (!memory->label.empty()) ctx().index->set_label(*memory, {});
     memory->step(block_state::cached, block_state::live);
     return owned_block(memory.release());
 }
 
-int device_for(const allocation_params& params, const stream_cache* home) {
+int device_for(const allocation_params& params, const stream_arena* home) {
     if (params.where == space::host) return 0;
     if (home == nullptr) return ctx().memory[resolve_device(params.device)].device;
     const int device = home->stream().device();
@@ -46,9 +40,9 @@ inline bool is_out_of_reach(const block& memory) {
 
 /// For a block whose uses are frozen.
 void recycle(block_ptr memory, stream_id queue, bool may_wait) {
-    if (memory->cacheable) {
-        shared_cache& cache = ctx().memory[memory->device()].shared(memory->where());
-        return cache.deallocate(std::move(memory), queue);
+    if (memory->from == origin::arena) {
+        arena& owner = *memory->range->whole->owner;
+        return owner.deallocate(std::move(memory), queue);
     }
     block* last = memory.release();
     ignore_errors([&] { notify(&observer::freeing, last); });
@@ -67,7 +61,7 @@ void freeze_uses(block& memory) {
     const bool may_ask = !deferred_free_queues::in_task();
     if (memory.home && !is_out_of_reach(memory)) {
         stream_state& home = memory.home->stream();
-        if (!may_ask || !(home.poll(home.now()) || home.is_in_capture(memory.made_in_capture)))
+        if (!may_ask || !(home.poll(home.now()) || home.is_in_capture(memory.made_in_capture())))
             memory.uses.note(home, home.now());
     }
     memory.uses.freeze();
@@ -82,19 +76,18 @@ bool drop_holder(block& memory) noexcept {
     return true;
 }
 
-/// For any block but one that goes back to its own stream's cache.
+/// For any block but one that goes back to its own stream's arena at once.
 void leave_streams(block_ptr memory) {
-    stream_cache* const home = memory->home.get();
+    stream_arena* const home = memory->home.get();
     if (memory->stream_ordered) home->disown(*memory);
     const bool external = memory->from == origin::external;
     const bool ordered = ignore_errors([&] {
         if (!external) return freeze_uses(*memory);
-        come_after_uses(*memory, memory->external->stream_ordered() ? &home->stream() : nullptr);
+        come_after_uses(*memory, memory->external()->stream_ordered() ? &home->stream() : nullptr);
     });
     if (!ordered) {
         ignore_errors([&] { synchronize_device(memory->device()); });
         memory->uses.forget();
-        memory->cacheable = false;
     }
     if (external) return;
 
@@ -106,11 +99,26 @@ void leave_streams(block_ptr memory) {
     if (drop_holder(*held)) recycle(block_ptr(held), queue, may_wait);
 }
 
+/// Whether it was made in a capture that is still open, and only its own stream has used it. Then
+/// the graph no longer holds it by itself, but as a part of its arena.
+bool is_reusable_in_capture(block& memory) {
+    const std::uint64_t id = memory.made_in_capture();
+    if (id == 0 || memory.where() != space::device || memory.from != origin::arena ||
+        memory.exported || memory.graphs != 1 || deferred_free_queues::in_task())
+        return false;
+    stream_state& home = memory.home->stream();
+    if (!home.is_in_capture(id) || !memory.uses.only_by(home)) return false;
+    const auto capture = ctx().captures->find(id);
+    return capture && capture->let_go(memory);
+}
+
 inline void retire(block_ptr memory) {
     if (memory->exported) ignore_errors([&] { synchronize_device(memory->device()); });
     if (memory->stream_ordered && !memory->used_by_graph) {
-        stream_cache& home = *memory->home;
-        home.deallocate(std::move(memory));
+        stream_arena& home = *memory->home;
+        home.deallocate_in_order(std::move(memory));
+    } else if (is_reusable_in_capture(*memory)) {
+        arena::put_back(memory.release());
     } else if (memory->from != origin::none) {
         leave_streams(std::move(memory));
     }
@@ -118,7 +126,7 @@ inline void retire(block_ptr memory) {
 
 } // namespace
 
-owned_block allocate_block(const allocation_params& params, std::size_t bytes, stream_cache* home,
+owned_block allocate_block(const allocation_params& params, std::size_t bytes, stream_arena* home,
                            bool home_is_named) {
     const space where = params.where;
     const int device = device_for(params, home);
@@ -126,7 +134,7 @@ owned_block allocate_block(const allocation_params& params, std::size_t bytes, s
     const std::size_t sure = where == space::host ? cache_line_bytes : backend_alignment;
     const std::size_t room = bytes + (params.alignment > sure ? params.alignment : 0);
     // The kernel may promise more than there is, and kill the process when it is touched.
-    if (room > size_class::largest && room > largest_allocation(where, device))
+    if (room > GiB && room > largest_allocation(where, device))
         throw_out_of_memory(where, device, room);
 
     const bool on_stream = home != nullptr && where != space::host;
@@ -135,23 +143,26 @@ owned_block allocate_block(const allocation_params& params, std::size_t bytes, s
         home->stream().enter_gate();
         captured = home->stream().capturing();
     }
+    const auto capture = captured && home_is_named ? ctx().captures->of(home->stream()) : nullptr;
     const bool pooled = on_stream && !ctx().exact_allocations;
-    const bool stream_ordered = pooled && where == space::device && !captured && driver().pool;
     const auto attempt = [&](bool exact) {
-        if (stream_ordered) return home->allocate(room, bytes, exact);
-        if (pooled) return ctx().memory[device].shared(where).allocate(room, home->stream(), exact);
-        return upstream_allocate(where, device, room);
+        if (!pooled) return upstream_allocate(where, device, room);
+        if (where != space::device)
+            return ctx().memory[device].shared(where).allocate(room, home->stream(), exact);
+        return capture ? capture->arena_of(home->stream()).allocate(room, exact)
+                       : home->allocate(room, bytes, exact);
     };
     owned_block memory =
         hand_out(allocate_or_reclaim(where, device, room, attempt), bytes, params.alignment);
-    if (stream_ordered) return memory;
+    if (memory->stream_ordered) return memory;
 
-    ctx().counters->add_in_use(where, bytes);
-    if (home != nullptr) memory->home = home->shared_from_this();
-    if (!captured || !home_is_named) return memory;
-    const auto capture = ctx().captures->of(home->stream());
-    capture->keep(*memory);
-    memory->made_in_capture = capture->id;
+    ctx().counters->add_in_use(where, device, bytes);
+    if (home != nullptr) memory->home = home->share();
+    if (!capture) return memory;
+    capture->keep(*memory, home->stream());
+    memory->details().made_in_capture = capture->id;
+    // An earlier temporary of this capture may have had the memory.
+    if (pooled && where == space::device) memory->uses.ready_after_last_work(home->stream());
     return memory;
 }
 
@@ -159,32 +170,31 @@ void deallocate_block::operator()(block* memory) const noexcept {
     if (call::interrupted()) return;
     memory->step(block_state::live, block_state::pending);
     if (!memory->stream_ordered && memory->from != origin::external)
-        ctx().counters->add_in_use(memory->where(), -memory->bytes);
+        ctx().counters->add_in_use(memory->where(), memory->device(), -memory->bytes);
     if (observed()) ignore_errors([&] { notify(&observer::settled, *memory); });
 
     const auto finish = [memory] { retire(block_ptr(memory)); };
     // Plain memory needs no driver, unless it holds the last reference to its stream.
     if (is_out_of_reach(*memory) && !(memory->home && in_host_function()))
         return void(ignore_errors(finish));
-    clean_up(finish, memory->external || (memory->home && memory->home->stream().is_borrowed()));
+    clean_up(finish, memory->external() != nullptr ||
+                         (memory->home && memory->home->stream().is_borrowed()));
 }
 
 owned_block adopt_block(std::unique_ptr<external_owner>& owner, typed_pointer start,
-                        std::size_t bytes, stream_cache* home, stream_state* ready_on) {
+                        std::size_t bytes, stream_arena* home, stream_state* ready_on) {
     block_ptr memory = track_external(start, bytes);
-    if (home != nullptr) memory->home = home->shared_from_this();
+    if (home != nullptr) memory->home = home->share();
     if (ready_on != nullptr) memory->uses.ready_after(*ready_on, ready_on->now());
-    const std::uint64_t capture =
-        ready_on != nullptr && owner->stream_ordered() ? ready_on->capture_id() : 0;
-    memory->external = std::move(owner);
-    owned_block result = hand_out(std::move(memory), bytes, 1);
-    result->made_in_capture = capture;
-    return result;
+    if (ready_on != nullptr && owner->stream_ordered())
+        memory->details().made_in_capture = ready_on->capture_id();
+    memory->details().external = std::move(owner);
+    return hand_out(std::move(memory), bytes, 1);
 }
 
-owned_block empty_block(space where, int device, stream_cache* home) {
+owned_block empty_block(space where, int device, stream_arena* home) {
     block_ptr memory = make_block(where, device);
-    if (home != nullptr) memory->home = home->shared_from_this();
+    if (home != nullptr) memory->home = home->share();
     return hand_out(std::move(memory), 0, 1);
 }
 

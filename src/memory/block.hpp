@@ -1,5 +1,6 @@
 #pragma once
 
+#include "memory/arena/segment.hpp"
 #include "memory/uses.hpp"
 
 #include <string>
@@ -7,7 +8,7 @@
 namespace ferry::inline FERRY_ABI::detail {
 
 struct block;
-class stream_cache;
+class stream_arena;
 
 /// Takes back memory that is not ferry's own: a user allocator's, a tensor, or pages that `pin`
 /// locked.
@@ -29,59 +30,69 @@ enum class origin : std::uint8_t {
     registered_pages, ///< Large pinned memory: huge pages that the driver then locked.
     driver,           ///< The driver's ordinary allocation.
     pool,             ///< The driver's stream-ordered pool.
+    arena,            ///< A range of a segment, which is itself a block of one of those origins.
     external,
 };
 
 /// docs/architecture.md draws the steps between these.
 enum class block_state : std::uint8_t {
-    cached,  ///< It has no owner, and the next may have it. A new block starts here.
+    cached,  ///< It has no owner and no use, so the next may have it. A new block starts here.
     live,    ///< It has an owner.
     pending, ///< Its owner is gone, but queued work or a graph may still use it.
     freed,   ///< Its memory has gone back. Only the record is left, for those who hold it.
 };
 
-/// One allocation, and all that ferry knows of it. It outlives its owner while it is cached.
+/// What few blocks have.
+struct block_details {
+    std::string label;              ///< Written under the index's lock, as `as_segment` is.
+    const char* ended_by = nullptr; ///< The call that took its memory away, if not a destructor.
+    call_site ended_at;
+    std::uint64_t made_in_capture = 0;
+    std::unique_ptr<external_owner> external;
+    std::unique_ptr<segment> as_segment; ///< Set if an arena splits it.
+};
+
+/// One allocation, and all that ferry knows of it. A program may have millions, so keep it small.
 struct block {
+    block() = default;
+    block(block&&) = delete;
+    ~block() { delete details_.load(); }
+
     // Fixed for as long as the memory is held.
     typed_pointer base;
     std::atomic<std::size_t> reserved = 0; ///< Bytes from `base` on. Only external ones change.
+    heap::range* range = nullptr;          ///< If it is from an arena.
     origin from = origin::none;
-    bool cacheable = false;
     bool is_scratch = false;
+    bool is_zero = false; ///< Nothing has written it since the system zeroed it.
 
-    // Set for each owner.
-    bool stream_ordered = false; ///< It is counted by its home's cache, and goes back there.
+    // Set for its owner.
+    bool stream_ordered = false; ///< It is counted by its home's arena, and goes back there.
     bool began_uninitialised = false;
     bool exported = false; ///< Another library queues work on it that ferry cannot see.
     std::atomic<block_state> state = block_state::cached;
-    std::atomic<std::uint64_t> generation = 0; ///< Counts its owners.
-    std::byte* data = nullptr;                 ///< `base`, or past it for a highly aligned type.
+    std::atomic<bool> used_by_graph = false;
+    std::atomic<int> graphs = 0; ///< That keep it pending.
+    /// The record's own count on itself, until it is freed. Each `block_ref` is another.
+    std::atomic<int> references = 1;
+    std::byte* data = nullptr; ///< `base`, or past it for a highly aligned type.
     std::size_t bytes = 0;
     call_site made_at;
-    const char* ended_by = nullptr; ///< The call that took its memory away, if not a destructor.
-    std::string label;              ///< Written under the index's lock.
-    std::shared_ptr<stream_cache> home; ///< The stream that it was made on, if any.
-    std::unique_ptr<external_owner> external;
-    block* next = nullptr; ///< In a free list.
-
-    std::uint64_t made_in_capture = 0; ///< Or 0.
-    std::atomic<bool> used_by_graph = false;
+    std::shared_ptr<stream_arena> home; ///< The stream that it was made on, if any.
     use_list uses;
-    std::atomic<int> graphs = 0; ///< That keep it pending.
-    call_site ended_at;
-
-    /// The record's own count on itself, until it is freed. Whoever looks it up takes another.
-    std::shared_ptr<block> self;
 
     [[nodiscard]] space where() const noexcept { return base.where; }
     [[nodiscard]] int device() const noexcept { return base.device; }
     [[nodiscard]] bool is(block_state wanted) const noexcept {
         return state.load(std::memory_order_acquire) == wanted;
     }
-
     void step(block_state from_state, block_state to) noexcept {
         Expects(is(from_state));
         state.store(to, std::memory_order_release);
+    }
+    /// Whether the record can serve for another block.
+    [[nodiscard]] bool is_reusable() const noexcept {
+        return references == 1 && details_ == nullptr && !used_by_graph;
     }
 
     /// `report` reads these while other threads make spans.
@@ -91,10 +102,54 @@ struct block {
         std::atomic_ref(made_at.file).store(site.file, std::memory_order_release);
         std::atomic_ref(made_at.line).store(site.line, std::memory_order_release);
     }
+
+    /// Makes them on first use, which only the block's owner may be.
+    block_details& details() {
+        if (details_ == nullptr) details_ = new block_details;
+        return *details_;
+    }
+    // clang-format off
+    [[nodiscard]] std::string_view label() const noexcept { return details_ != nullptr ? known().label : std::string_view(); }
+    [[nodiscard]] const char* ended_by() const noexcept { return details_ != nullptr ? known().ended_by : nullptr; }
+    [[nodiscard]] call_site ended_at() const noexcept { return known().ended_at; }
+    [[nodiscard]] std::uint64_t made_in_capture() const noexcept { return details_ != nullptr ? known().made_in_capture : 0; }
+    [[nodiscard]] external_owner* external() const noexcept { return details_ != nullptr ? known().external.get() : nullptr; }
+    [[nodiscard]] segment* as_segment() const noexcept { return details_ != nullptr ? known().as_segment.get() : nullptr; }
+    // clang-format on
+
+private:
+    [[nodiscard]] const block_details& known() const noexcept { return *details_; }
+    std::atomic<block_details*> details_ = nullptr;
 };
 
-/// Keeps a block's record alive, whatever becomes of its memory.
-using block_ref = std::shared_ptr<block>;
+/// Keeps a block's record alive and as it is, whatever becomes of its memory.
+class block_ref {
+public:
+    block_ref(std::nullptr_t = nullptr) noexcept {}
+    explicit block_ref(block* memory) noexcept : memory_(memory) {
+        if (memory_ != nullptr) ++memory_->references;
+    }
+    block_ref(const block_ref& other) noexcept : block_ref(other.memory_) {}
+    block_ref(block_ref&& other) noexcept : memory_(std::exchange(other.memory_, nullptr)) {}
+    block_ref& operator=(block_ref other) noexcept {
+        std::swap(memory_, other.memory_);
+        return *this;
+    }
+    ~block_ref() {
+        if (memory_ != nullptr) release(memory_);
+    }
+
+    static void release(block* memory) noexcept {
+        if (--memory->references == 0) delete memory;
+    }
+
+    [[nodiscard]] block* get() const noexcept { return memory_; }
+    block* operator->() const noexcept { return memory_; }
+    explicit operator bool() const noexcept { return memory_ != nullptr; }
+
+private:
+    block* memory_ = nullptr;
+};
 
 /// Returns the memory to where it came from. Unless the block is cached for any stream, that waits
 /// for the device, so dropping a `block_ptr` is always safe.

@@ -1,8 +1,8 @@
 #include "memory/capture.hpp"
 
 #include "memory/allocate.hpp"
+#include "streams/deferred_frees.hpp"
 #include "streams/device_streams.hpp"
-#include "streams/host_functions.hpp"
 
 #include <gsl/util>
 
@@ -26,17 +26,45 @@ capture_state::~capture_state() {
     for (const auto& [memory, held] : blocks_) {
         if (is_own(*memory)) release_from_graph(*memory, origin_id);
     }
+    for (const auto& entry : arenas_)
+        clean_up([one = entry.second] {
+            if (one) one->close();
+        });
 }
 
-void capture_state::keep(block& memory) {
+graph_arena& capture_state::arena_of(const stream_state& stream) {
     const std::scoped_lock held(mutex_);
-    if (blocks_.contains(&memory)) return;
+    std::shared_ptr<graph_arena>& own = arenas_[stream.handle().native];
+    if (!own) own = std::make_shared<graph_arena>(stream.device());
+    return *own;
+}
+
+std::vector<block_ref> capture_state::blocks() {
+    const std::scoped_lock held(mutex_);
+    std::vector<block_ref> all;
+    all.reserve(blocks_.size());
+    for (const auto& [memory, kept] : blocks_) all.push_back(kept.held);
+    return all;
+}
+
+bool capture_state::let_go(block& memory) {
+    const std::scoped_lock held(mutex_);
+    return blocks_.at(&memory).only_at_home && blocks_.erase(&memory) != 0;
+}
+
+void capture_state::keep(block& memory, const stream_state& by) {
+    const std::scoped_lock held(mutex_);
+    const bool at_home = memory.home && memory.home->stream().handle().native == by.handle().native;
+    if (const auto known = blocks_.find(&memory); known != blocks_.end()) {
+        known->second.only_at_home = known->second.only_at_home && at_home;
+        return;
+    }
     if (stream_point ready = memory.uses.ready_point(); ready.at != 0) {
         const auto same = std::ranges::find(ready_, ready.stream, &stream_point::stream);
         same == ready_.end() ? ready_.push_back(std::move(ready))
                              : void(same->at = std::max(same->at, ready.at));
     }
-    blocks_.emplace(&memory, memory.self);
+    blocks_.emplace(&memory, kept_block{block_ref(&memory), at_home});
     if (!is_own(memory)) return;
     ++memory.graphs; // the owner cannot end during a call on it
     memory.used_by_graph = true;

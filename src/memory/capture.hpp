@@ -3,7 +3,7 @@
 // What ferry keeps for a graph capture, and then for its graph.
 
 #include "base/footprint.hpp"
-#include "memory/block.hpp"
+#include "memory/arena/graph_arena.hpp"
 
 #include <map>
 
@@ -21,7 +21,11 @@ public:
     capture_state(capture_state&&) = delete;
     ~capture_state();
 
-    void keep(block& memory);
+    /// For a block that one of the capture's streams makes or uses.
+    void keep(block& memory, const stream_state& by);
+    /// Ends the hold on a block, unless a stream other than its own has used it in the capture.
+    [[nodiscard]] bool let_go(block& memory);
+    [[nodiscard]] graph_arena& arena_of(const stream_state& stream);
     void note(typed_pointer start, const footprint& memory);
     /// Calls `enter`, which makes the stream begin or join the capture.
     void add_stream(stream_state& stream, const std::function<void()>& enter);
@@ -31,7 +35,7 @@ public:
     // Once the capture has ended.
     /// The allocation and initialisation of its blocks, which every launch comes after.
     [[nodiscard]] const std::vector<stream_point>& ready() const noexcept { return ready_; }
-    [[nodiscard]] const std::map<block*, block_ref>& blocks() const noexcept { return blocks_; }
+    [[nodiscard]] std::vector<block_ref> blocks();
     [[nodiscard]] const std::vector<foreign_use>& foreign() const noexcept { return foreign_; }
 
     std::uint64_t id;
@@ -43,7 +47,12 @@ public:
 
 private:
     std::mutex mutex_;
-    std::map<block*, block_ref> blocks_;
+    struct kept_block {
+        block_ref held;
+        bool only_at_home = true;
+    };
+    std::map<block*, kept_block> blocks_;
+    std::map<void*, std::shared_ptr<graph_arena>> arenas_; ///< By the stream's handle.
     std::vector<foreign_use> foreign_;
     std::vector<stream_point> ready_;
     // Until the end.

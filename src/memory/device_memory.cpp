@@ -2,7 +2,6 @@
 
 #include "base/host.hpp"
 #include "memory/upstream.hpp"
-#include "runtime/settings.hpp"
 #include "streams/deferred_frees.hpp"
 #include "streams/device_streams.hpp"
 
@@ -17,27 +16,33 @@ std::vector<device_memory_state*> devices_in_use() {
 } // namespace
 
 device_memory_state::device_memory_state(int number)
-    : device(number), capacity(driver().memory->capacity(number)), per_stream(capacity, device_),
+    : device(number), capacity(driver().memory->capacity(number)), per_stream(capacity),
       pinned_scratch(space::pinned, number), device_scratch(space::device, number),
-      pinned_(space::pinned, number, physical_memory()), managed_(space::managed, number, capacity),
-      device_(space::device, number, capacity) {}
+      pinned_(std::make_shared<shared_arena>(space::pinned, number, physical_memory())),
+      managed_(std::make_shared<shared_arena>(space::managed, number, capacity)) {}
 
 void device_memory_state::trim() {
     const std::scoped_lock held(trimming_);
-    std::vector<block_ptr> idle;
-    per_stream.evict_all(idle);
-    for (shared_cache* cache : {&pinned_, &managed_, &device_}) cache->evict_all(idle);
-    for (scratch_pool* pool : {&pinned_scratch, &device_scratch}) pool->evict_all(idle);
-
-    // This stands for an event on each cache's stream, which only that stream's calls may record.
-    if (!idle.empty()) synchronize_device(device);
-    for (block_ptr& memory : idle) {
-        memory->uses.wait_passively(); // those on other devices
-        if (memory->is(block_state::pending))
+    // This stands for an event on each block's streams, which only their own calls may record.
+    const auto wait_for = [&](const std::vector<block_ptr>& blocks) {
+        if (!blocks.empty()) synchronize_device(device);
+        for (const block_ptr& memory : blocks) {
+            memory->uses.wait_passively(); // those on other devices
             memory->step(block_state::pending, block_state::cached);
-        memory->home.reset();
-        memory.reset();
-    }
+        }
+    };
+    std::vector<block_ptr> pending;
+    for (const auto& one : per_stream.members()) one->take_pending(pending);
+    for (const auto& one : {pinned_, managed_}) one->take_pending(pending);
+    wait_for(pending);
+    arena::merge_all(std::move(pending));
+
+    std::vector<block_ptr> idle;
+    per_stream.take_idle(idle);
+    for (const auto& one : {pinned_, managed_}) one->take_idle(idle);
+    for (scratch_pool* pool : {&pinned_scratch, &device_scratch}) pool->evict_all(idle);
+    wait_for(idle);
+    idle.clear();
     if (!driver().pool) return;
     per_stream.wait_for_frees();
     private_stream(device).synchronize();
@@ -54,41 +59,18 @@ void trim_all() {
 }
 
 memory_stats current_stats(space where) {
-    if (where != space::device) return ctx().counters->read(where);
-    std::size_t pooled = 0;
     for (device_memory_state* const each : devices_in_use()) {
+        if (where != space::device) break;
         // If this fails, the last figure stands.
         succeeds([&] { ctx().counters->refresh_pool(each->device); });
-        pooled += each->per_stream.in_use();
+        each->per_stream.publish();
     }
-    memory_stats result = ctx().counters->read(where);
-    result.in_use += pooled;
-    return result;
+    return ctx().counters->read(where);
 }
 
-std::size_t largest_allocation(space where, int device) {
-    switch (where) {
-    case space::device:
-        return std::min(ctx().memory[device].capacity, ctx().settings->memory_limit.load());
-    case space::pinned: return physical_memory();
-    case space::managed: return physical_memory() + ctx().memory[device].capacity;
-    default: return physical_memory() + swap_space();
-    }
-}
-
-void throw_out_of_memory(space where, int device, std::size_t bytes) {
-    const memory_stats now = current_stats(where);
-    const std::size_t limit = ctx().settings->memory_limit;
-    const bool past_limit =
-        where == space::device && ctx().counters->charged(device) + bytes > limit;
-    throw out_of_memory(in_this_call(text(
-        "out of ", name_of(where), " memory",
-        where == space::device ? text(" on device ", device) : "", ": asked for ", bytes,
-        " bytes (", in_bytes{bytes}, "), with ", in_bytes{now.in_use}, " in use and ",
-        in_bytes{now.reserved}, " reserved by ferry, of ",
-        past_limit ? text("the ", in_bytes{limit}, " that memory_limit (FERRY_MEMORY_LIMIT) allows")
-                   : text(in_bytes{largest_allocation(where, device)}),
-        ". ferry::report() lists the live spans.")));
+void reset_peak_stats(space where) {
+    (void)current_stats(where);
+    ctx().counters->reset_peaks(where);
 }
 
 } // namespace ferry::inline FERRY_ABI::detail

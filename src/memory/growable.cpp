@@ -1,6 +1,6 @@
 #include "memory/growable.hpp"
 
-#include "memory/device_memory.hpp"
+#include "memory/out_of_memory.hpp"
 #include "memory/upstream.hpp"
 
 #include <gsl/util>
@@ -20,11 +20,17 @@ public:
     reservation(int device, std::size_t range) : start_{nullptr, space::device, device} {
         page_ = pages().page_size(device);
         range_ = round_up(range, page_);
-        start_.address = static_cast<std::byte*>(pages().reserve_addresses(device, range_));
+        const auto reserve = [&] {
+            start_.address = static_cast<std::byte*>(pages().reserve_addresses(device, range_));
+        };
+        if (fits_in_memory(reserve)) return;
+        throw out_of_memory(in_this_call(
+            text("out of addresses: this span would reserve ", in_bytes{range_},
+                 " of them to grow in. Give each growable_allocator a smaller max_bytes.")));
     }
     reservation(reservation&&) = delete;
     ~reservation() {
-        ctx().counters->add_in_use(space::device, -in_use_);
+        ctx().counters->add_in_use(space::device, start_.device, -in_use_);
         retry_once([&] {
             shrink(0);
             pages().release_addresses(start_, range_);
@@ -41,7 +47,8 @@ public:
         } else {
             shrink(bytes);
         }
-        ctx().counters->add_in_use(space::device, bytes - std::exchange(in_use_, bytes));
+        ctx().counters->add_in_use(space::device, start_.device,
+                                   bytes - std::exchange(in_use_, bytes));
         return true;
     }
 

@@ -1,5 +1,7 @@
 #include "memory/index.hpp"
 
+#include "memory/arena/arena.hpp"
+
 namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
@@ -12,6 +14,14 @@ template <class Layer> block* search(const Layer& blocks, std::uintptr_t address
     if (after == blocks.begin()) return nullptr;
     block* const before = std::prev(after)->second;
     return address < range_of(*before).end ? before : nullptr;
+}
+
+/// A segment gives way to the block in it at that address, if there is one.
+block_ref innermost(block* found, std::uintptr_t address) {
+    segment* const split = found != nullptr ? found->as_segment() : nullptr;
+    block_ref inside =
+        split != nullptr ? split->owner->find(*split, address - bits_of(split->address)) : nullptr;
+    return inside ? std::move(inside) : block_ref(found);
 }
 
 /// The entries whose blocks meet a range.
@@ -55,22 +65,21 @@ void block_index::erase(const block& memory) noexcept {
 
 block_ref block_index::find(byte_range range) const {
     const std::scoped_lock held(lock_);
-    const block* start = search(layers_.front(), range.begin);
-    const block* whole = nullptr;
+    block* start = search(layers_.front(), range.begin);
+    block* whole = nullptr;
     for (const layer& blocks : gsl::span(layers_).subspan(1)) {
-        const block* const found = search(blocks, range.begin);
+        block* const found = search(blocks, range.begin);
         if (found == nullptr || !found->is(block_state::live)) continue;
         if (start == nullptr) start = found;
         const bool holds_all = range.end <= range_of(*found).end;
         if (holds_all && (whole == nullptr || depth(*found) <= depth(*whole))) whole = found;
     }
-    const block* const best = whole != nullptr ? whole : start;
-    return best != nullptr ? best->self : nullptr;
+    return innermost(whole != nullptr ? whole : start, range.begin);
 }
 
 block* block_index::find_own(const void* address) const noexcept {
     const std::scoped_lock held(lock_);
-    return search(layers_.front(), bits_of(address));
+    return innermost(search(layers_.front(), bits_of(address)), bits_of(address)).get();
 }
 
 std::vector<block_ref> block_index::external_within(const footprint& memory) const {
@@ -79,21 +88,30 @@ std::vector<block_ref> block_index::external_within(const footprint& memory) con
     const std::scoped_lock held(lock_);
     for (const layer& blocks : gsl::span(layers_).subspan(1)) {
         for (auto [entry, last] = meeting(blocks, memory.bounds()); entry != last; ++entry) {
-            if (memory.intersects(range_of(*entry->second))) found.push_back(entry->second->self);
+            if (memory.intersects(range_of(*entry->second))) found.emplace_back(entry->second);
         }
     }
     return found;
 }
 
 void block_index::set_label(block& memory, std::string_view label) {
+    if (label == memory.label()) return;
     const std::scoped_lock held(lock_);
-    memory.label = label;
+    memory.details().label = label;
+}
+
+void block_index::set_segment(block& memory, std::unique_ptr<segment> split) {
+    const std::scoped_lock held(lock_);
+    memory.details().as_segment = std::move(split);
 }
 
 void block_index::for_each(const std::function<void(block&)>& visit) const {
     const std::scoped_lock held(lock_);
     for (const layer& blocks : layers_) {
-        for (const auto& entry : blocks) visit(*entry.second);
+        for (const auto& [address, memory] : blocks) {
+            const segment* const split = memory->as_segment();
+            split != nullptr ? split->owner->for_each(*split, visit) : visit(*memory);
+        }
     }
 }
 

@@ -1,9 +1,11 @@
 #include "memory/upstream.hpp"
 
+#include "memory/arena/arena.hpp"
 #include "memory/foreign.hpp"
 #include "memory/index.hpp"
 #include "memory/pages.hpp"
 #include "runtime/settings.hpp"
+#include "streams/deferred_frees.hpp"
 #include "streams/device_streams.hpp"
 
 #include <gsl/util>
@@ -37,6 +39,8 @@ block_ptr fill_block(block_ptr memory, std::size_t bytes, const Allocate& alloca
         return nullptr;
     memory->base.address = static_cast<std::byte*>(address);
     memory->reserved = bytes;
+    memory->is_zero =
+        memory->from == origin::huge_pages || memory->from == origin::registered_pages;
     count_reserved(*memory, bytes);
     ctx().index->insert(*memory);
     return memory;
@@ -57,16 +61,17 @@ std::byte* map_registered_pages(int device, std::size_t bytes) {
 void free_memory(const block& memory) {
     switch (memory.from) {
     case origin::none:
+    case origin::arena:
     case origin::external: return;
     case origin::heap: return std::free(memory.base.address);
     case origin::registered_pages: driver().memory->unregister_host(memory.base); [[fallthrough]];
     case origin::huge_pages: return unmap_pages(memory.base.address, memory.reserved);
     case origin::driver: return driver().memory->free(memory.base);
     case origin::pool:
-        if (memory.home || !memory.is(block_state::cached)) synchronize_device(memory.device());
+        if (!memory.is(block_state::cached)) synchronize_device(memory.device());
         driver().pool->free_async(private_stream(memory.device()).handle(), memory.base.address);
-        // cudaMalloc can take a large block back only after that.
-        if (!memory.cacheable) succeeds([&] { private_stream(memory.device()).synchronize(); });
+        // cudaMalloc can take it back only after that.
+        succeeds([&] { private_stream(memory.device()).synchronize(); });
     }
 }
 
@@ -75,14 +80,23 @@ void forget_memory(block& memory) noexcept {
     if (counts_against_limit(memory)) ctx().counters->refund(memory.device(), memory.reserved);
 }
 
+/// A counter may dip under zero while two threads change it.
+void raise_to(std::atomic<std::size_t>& peak, std::size_t now) noexcept {
+    for (std::size_t seen = peak; std::cmp_less(seen, static_cast<std::ptrdiff_t>(now));) {
+        if (peak.compare_exchange_weak(seen, now)) return;
+    }
+}
+
 } // namespace
 
+void memory_counters::add_in_use(space where, int device, std::size_t bytes,
+                                 std::size_t more_at_peak) noexcept {
+    if (where == space::device) of(device).in_use += bytes;
+    raise_to(of(where).peak_in_use, (of(where).in_use += bytes) + more_at_peak);
+}
+
 void memory_counters::add_reserved(space where, std::size_t bytes) noexcept {
-    const auto now = static_cast<std::ptrdiff_t>(of(where).reserved += bytes);
-    std::size_t peak = of(where).peak;
-    while (std::cmp_less(peak, now) &&
-           !of(where).peak.compare_exchange_weak(peak, static_cast<std::size_t>(now))) {
-    }
+    raise_to(of(where).peak_reserved, of(where).reserved += bytes);
 }
 
 bool memory_counters::charge(int device, std::size_t bytes, const std::function<void()>& allocate) {
@@ -100,39 +114,45 @@ void memory_counters::refresh_pool(int device) {
 
 void upstream_free::operator()(block* memory) const noexcept {
     Expects(!memory->is(block_state::live) && !memory->is(block_state::freed));
+    if (memory->from == origin::arena) {
+        if (!memory->is(block_state::cached))
+            retry_once([&] { synchronize_device(memory->device()); });
+        return arena::put_back(memory);
+    }
     if (memory->from != origin::none) {
         const std::array<footprint, 1> pages{range_at(memory->base.address, memory->reserved)};
-        const bool unlocks = memory->external && memory->external->locks_pages();
+        const bool unlocks = memory->external() != nullptr && memory->external()->locks_pages();
         const host_range_locks::guard against_copies({pages.data(), unlocks ? 1U : 0U}, true);
         ctx().index->erase(*memory); // first, since the address may be handed out again at once
         const blocking_scope blocked;
-        if (memory->external) ignore_errors([&] { memory->external->deallocate(*memory); });
+        if (memory->external() != nullptr)
+            ignore_errors([&] { memory->external()->deallocate(*memory); });
         retry_once([&] { free_memory(*memory); });
         forget_memory(*memory);
     }
-    memory->state = block_state::freed;
-    memory->external.reset();
-    memory->uses.forget();
-    memory->home.reset();
-    const block_ref last = std::move(memory->self);
+    forget_block(memory);
+}
+
+void forget_block(block* record) noexcept {
+    record->state = block_state::freed;
+    if (record->external() != nullptr) record->details().external.reset();
+    if (record->as_segment() != nullptr) record->as_segment()->owner.reset();
+    record->uses.forget();
+    record->home.reset();
+    block_ref::release(record);
 }
 
 block_ptr make_block(space where, int device) {
-    const block_ref made = std::make_shared<block>();
+    block_ptr made(new block);
     made->base = {nullptr, where, device};
-    made->self = made;
-    return block_ptr(made.get());
-}
-
-std::size_t upstream_size(space where, std::size_t bytes) {
-    return takes_huge_pages(where, bytes) ? round_up(bytes, huge_page_bytes) : bytes;
+    return made;
 }
 
 block_ptr upstream_allocate(space where, int device, std::size_t bytes, bool is_scratch) {
     block_ptr memory = make_block(where, device);
     memory->is_scratch = is_scratch;
     const bool huge = takes_huge_pages(where, bytes);
-    bytes = upstream_size(where, bytes);
+    if (huge) bytes = round_up(bytes, huge_page_bytes);
     return fill_block(std::move(memory), bytes, [&](void*& address) {
         if (huge)
             address = where == space::host ? map_pages(bytes) : map_registered_pages(device, bytes);
@@ -146,34 +166,46 @@ block_ptr upstream_allocate(space where, int device, std::size_t bytes, bool is_
     });
 }
 
-block_ptr upstream_allocate_async(stream_state& stream, std::size_t bytes) {
-    block_ptr memory =
-        fill_block(make_block(space::device, stream.device()), bytes, [&](void*& address) {
-            const auto on = [&](const stream_state& s) {
-                address = driver().pool->allocate_async(s.handle(), bytes);
-            };
-            if (!stream.unless_capturing([&] { on(stream); })) { // another thread has just begun
-                on(private_stream(stream.device()));
-                private_stream(stream.device()).synchronize();
-            }
-            return origin::pool;
-        });
+block_ptr upstream_allocate_pooled(stream_state* stream, int device, std::size_t bytes,
+                                   unsigned tier) {
+    if (!driver().pool) return upstream_allocate(space::device, device, bytes);
+    block_ptr memory = fill_block(make_block(space::device, device), bytes, [&](void*& address) {
+        const auto on = [&](const stream_state& s) {
+            address =
+                driver().pool->allocate_async(s.handle(), bytes, std::min(tier, pool_count - 1));
+        };
+        stream =
+            stream != nullptr && stream->unless_capturing([&] { on(*stream); }) ? stream : nullptr;
+        if (stream == nullptr) on(private_stream(device));
+        return origin::pool;
+    });
+    if (memory && stream == nullptr) private_stream(device).synchronize();
     // The counter catches up in `stats`, and a failure now would free memory that is not there yet.
-    succeeds([&] { ctx().counters->refresh_pool(stream.device()); });
+    succeeds([&] { ctx().counters->refresh_pool(device); });
     return memory;
 }
 
 event_ptr upstream_free_async(block& memory, stream_state& stream) {
     Expects(memory.from == origin::pool);
+    ctx().index->erase(memory); // first, since the address may be handed out again at once
     event_ptr freed;
     stream.unless_capturing([&] {
-        ctx().index->erase(memory);
         driver().pool->free_async(stream.handle(), memory.base.address);
         forget_memory(memory);
         memory.from = origin::none;
         freed = std::make_shared<native_event>(stream.handle());
     });
     return freed;
+}
+
+void free_after_uses(block_ptr memory, stream_id queue) {
+    const bool is_quick = memory->from == origin::pool && memory->uses.finished();
+    const auto free = [last = memory.release()] {
+        const block_ptr owned(last);
+        owned->uses.wait_passively();
+        owned->step(block_state::pending, block_state::cached);
+    };
+    is_quick ? free() : ctx().deferred_frees->add_blocking(queue, free);
 }
 
 block_ptr track_external(typed_pointer start, std::size_t bytes) {

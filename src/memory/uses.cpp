@@ -55,6 +55,12 @@ std::vector<std::shared_ptr<stream_state>> use_list::declared_streams() const {
     return result;
 }
 
+bool use_list::only_by(const stream_state& stream) const {
+    const std::scoped_lock held(mutex_);
+    return std::ranges::all_of(uses_,
+                               [&](const stream_use& u) { return u.stream.get() == &stream; });
+}
+
 void use_list::inherit_declarations(const use_list& other) {
     for (const auto& stream : other.declared_streams()) declare(*stream, 0);
 }
@@ -70,14 +76,15 @@ void use_list::ready_after_last_work(stream_state& stream) {
     if (!stream.capturing()) return ready_after(stream, stream.mark());
     // If it was ready on another stream before, then every stream needs an order now.
     ready_on_ = ready_.at == 0 || ready_on_ == stream.id() ? stream.id() : ~stream_id{0};
-    capture_ = stream.capture_id();
-    ready_in_capture_ = std::make_shared<native_event>(stream.handle());
+    ready_in_capture_.reset(new captured_point{
+        stream.capture_id(),
+        native_event(stream.handle())}); // NOLINT(modernize-make-unique): the event cannot move
 }
 
 void use_list::order_other_stream(stream_state& stream) {
     std::unique_lock held(mutex_);
-    if (ready_in_capture_ && stream.capturing() && stream.capture_id() == capture_) [[unlikely]]
-        driver().streams->wait_event(stream.handle(), ready_in_capture_->handle());
+    if (ready_in_capture_ && stream.capture_id() == ready_in_capture_->capture) [[unlikely]]
+        driver().streams->wait_event(stream.handle(), ready_in_capture_->event.handle());
     if (ready_.at == 0 || ready_.stream.get() == &stream || ready_.stream->known_done(ready_.at))
         return;
     const stream_point ready = ready_;

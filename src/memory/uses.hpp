@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/small_mutex.hpp"
 #include "streams/stream_state.hpp"
 
 namespace ferry::inline FERRY_ABI::detail {
@@ -37,14 +38,15 @@ struct stream_use {
 };
 
 /// Forgets the entries that are over, each time that their number has doubled.
-template <class Entries, class IsOver>
-void sweep(Entries& entries, std::size_t& kept_last_time, const IsOver& is_over) {
-    if (entries.size() < 2 * kept_last_time + 8) return;
+template <class Entries, class Count, class IsOver>
+void sweep(Entries& entries, Count& kept_last_time, const IsOver& is_over) {
+    if (entries.size() < std::size_t{2} * kept_last_time + 8) return;
     erase_if(entries, [&](const auto& entry) {
         bool over = false; // an entry stays if asking fails
         return succeeds([&] { over = is_over(entry); }) && over;
     });
-    kept_last_time = entries.size();
+    kept_last_time = static_cast<Count>(
+        std::min<std::size_t>(entries.size(), std::numeric_limits<Count>::max()));
 }
 
 /// What may still touch one block: an entry for each stream, and the point at which it is ready.
@@ -55,6 +57,8 @@ public:
     void declare(stream_state& stream, std::uint64_t capture);
     void end_declaration(stream_state& stream);
     [[nodiscard]] std::vector<std::shared_ptr<stream_state>> declared_streams() const;
+    /// Whether no other stream has a use or a declaration.
+    [[nodiscard]] bool only_by(const stream_state& stream) const;
     /// Takes over the streams that were declared on another block.
     void inherit_declarations(const use_list& other);
 
@@ -94,7 +98,7 @@ public:
         if (ready_.stream != stream) ready_.stream = stream;
         ready_.at = stream ? stream->now() : 0;
         ready_on_.store(stream ? stream->id() : 0, std::memory_order_relaxed);
-        ready_in_capture_ = nullptr;
+        ready_in_capture_.reset();
         kept_by_sweep_ = 0;
         busy_ = stream != nullptr;
     }
@@ -106,6 +110,9 @@ public:
     // After `freeze`. None of these touches a stream.
     [[nodiscard]] bool empty() const noexcept { return uses_.empty(); }
     [[nodiscard]] bool finished();
+    [[nodiscard]] stream_id first_user() const noexcept {
+        return empty() ? 0 : uses_.front().stream->id();
+    }
     void wait_passively() const { detail::wait_passively(outstanding()); }
 
 private:
@@ -117,13 +124,16 @@ private:
 
     std::vector<stream_use> uses_;
     stream_point ready_;
-    std::atomic<stream_id> ready_on_ =
-        0; ///< The one stream that needs no order, to spare the lock.
-    event_ptr ready_in_capture_;
-    std::size_t kept_by_sweep_ = 0;
+    /// The one stream that needs no order, to spare the lock.
+    std::atomic<stream_id> ready_on_ = 0;
+    struct captured_point {
+        std::uint64_t capture; ///< The only one in which the event means anything.
+        native_event event;
+    };
+    std::unique_ptr<captured_point> ready_in_capture_;
+    mutable small_mutex mutex_;
+    std::uint16_t kept_by_sweep_ = 0;
     bool busy_ = false;
-    std::uint64_t capture_ = 0; ///< The only one in which `ready_in_capture_` means anything.
-    mutable std::mutex mutex_;
 };
 
 } // namespace ferry::inline FERRY_ABI::detail

@@ -28,6 +28,7 @@ class memory_counters;
 class observer;
 class platform;
 class settings;
+class shortage_hook;
 class symbol_table;
 class thread_group;
 
@@ -86,11 +87,13 @@ struct context {
     std::unique_ptr<capture_registry> captures;
     std::unique_ptr<foreign_uses> foreign;
     std::unique_ptr<block_index> index;
-    // Here come each block's use_list, the default stream's stream_state, and then any other.
+    // Here come each arena's spin lock, each block's use_list, the default stream's stream_state,
+    // and then any other.
     std::vector<std::unique_ptr<observer>> observers; ///< Fixed once `started`.
     per_device<device_streams> streams;
     std::unique_ptr<host_function_order> host_functions;
     std::unique_ptr<deferred_free_queues> deferred_frees;
+    std::unique_ptr<shortage_hook> shortage;
     std::unique_ptr<symbol_table> symbols;
     std::unique_ptr<copy_pool> copy_threads;
     std::unique_ptr<detail::platform> platform;

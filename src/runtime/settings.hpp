@@ -26,7 +26,7 @@ public:
     std::atomic<std::size_t> idle_limit = options::automatic;
     std::atomic<std::size_t> memory_limit = options::automatic;
 
-    /// For a cache in that space, whose default is `otherwise` while there is no `memory_limit`.
+    /// For the arenas of that space, whose default is `otherwise` while there is no `memory_limit`.
     [[nodiscard]] std::size_t idle_limit_or(std::size_t otherwise, space where) const noexcept {
         const std::size_t set = idle_limit.load(std::memory_order_relaxed);
         if (set != options::automatic) return set;

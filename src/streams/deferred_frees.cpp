@@ -30,7 +30,9 @@ void deferred_free_queues::wait_for_user(stream_id stream) {
 
 void deferred_free_queues::wait_for_all() {
     lock held(mutex_);
-    // A task may add others, as when it drops a pooled span past the cache's limit.
+    ++waiting_for_all_;
+    progress_.notify_all();
+    // A task may add others, as when it drops a pooled span past the idle limit.
     for (int round = 0; round < 2; ++round) {
         const std::uint64_t through = added_;
         for (auto next = queues_.begin(); next != queues_.end();) {
@@ -39,6 +41,12 @@ void deferred_free_queues::wait_for_all() {
             next = queues_.upper_bound(stream);
         }
     }
+    --waiting_for_all_;
+}
+
+bool deferred_free_queues::pause(std::chrono::milliseconds time) {
+    lock held(mutex_);
+    return !progress_.wait_for(held, time, [&] { return waiting_for_all_ != 0; });
 }
 
 void deferred_free_queues::wait(lock& held, stream_id stream, std::uint64_t through) {

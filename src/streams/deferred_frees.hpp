@@ -26,6 +26,9 @@ public:
     /// Blocks until every task so far is done.
     void wait_for_all();
 
+    /// For a task that has time to wait. False, at once, while `wait_for_all` is waiting.
+    [[nodiscard]] bool pause(std::chrono::milliseconds time);
+
     /// Whether this thread is running a task. A stream's own thread may begin a capture at any
     /// moment, so a task leaves the streams alone wherever it can.
     [[nodiscard]] static bool in_task() noexcept { return in_task_; }
@@ -45,6 +48,7 @@ private:
 
     std::mutex mutex_;
     std::condition_variable progress_;
+    std::size_t waiting_for_all_ = 0;
     std::map<stream_id, queue> queues_;
     std::atomic<std::uint64_t> added_ = 0;
 };

@@ -120,6 +120,12 @@ public:
     bool ensure_event(sequence_number n) { return event_for(n, true).has_value(); }
     [[nodiscard]] bool has_event(sequence_number n) { return event_for(n, false).has_value(); }
 
+    /// The highest number that is done, or that an event covers.
+    [[nodiscard]] sequence_number covered() const {
+        const std::scoped_lock held(mutex_);
+        return markers_.empty() ? completed_.load() : markers_.back().covers;
+    }
+
     /// Asks nothing of the driver, so it may lag.
     [[nodiscard]] bool known_done(sequence_number n) const noexcept {
         return n <= completed_.load();

@@ -56,7 +56,7 @@ void run_fill(const region& dst, const void* value, stream_state* stream) {
 void initialise(block& memory, std::span<const std::byte> value, stream_state* stream) {
     const auto pattern = shortest(value);
     const shape all(memory.bytes);
-    if (all.width == 0 || (is_fresh(memory) && pattern.size() == 1 && pattern[0] == std::byte{0}))
+    if (all.width == 0 || (memory.is_zero && pattern.size() == 1 && pattern[0] == std::byte{0}))
         return;
     if (is_host_side(memory.where())) {
         memory.uses.wait(); // a user's allocator may be stream-ordered
@@ -68,8 +68,8 @@ void initialise(block& memory, std::span<const std::byte> value, stream_state* s
     submission work(stream != nullptr ? stream : &private_stream(memory.device()), operands);
     queue_fill(target.at, all, pattern, work.queueing());
     if (stream == nullptr) work.drain();
-    work.finish({"fill", "device", 0});
     if (stream != nullptr) memory.uses.ready_after_last_work(*stream);
+    work.finish({"fill", "device", 0}, false);
 }
 
 } // namespace ferry::inline FERRY_ABI::detail

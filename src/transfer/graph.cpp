@@ -11,14 +11,14 @@ namespace {
 void require_in_place(const block& memory, std::size_t bytes) {
     if (memory.is(block_state::live)) {
         if (bytes <= memory.bytes) return;
-        fail(errc::misuse, "the graph uses ", name_span(memory.label, "a span", memory.where()),
+        fail(errc::misuse, "the graph uses ", name_span(memory.label(), "a span", memory.where()),
              ", which has shrunk since. Capture the graph again.");
     }
-    if (memory.ended_by == nullptr && memory.from != origin::external) return;
-    fail(errc::misuse, "the graph uses ", name_span(memory.label, "a span", memory.where()), ", ",
+    if (memory.ended_by() == nullptr && memory.from != origin::external) return;
+    fail(errc::misuse, "the graph uses ", name_span(memory.label(), "a span", memory.where()), ", ",
          made_at{memory.made_at},
-         memory.ended_by != nullptr
-             ? text(", whose memory was moved by ", memory.ended_by, " at ", memory.ended_at)
+         memory.ended_by() != nullptr
+             ? text(", whose memory was moved by ", memory.ended_by(), " at ", memory.ended_at())
              : ", which is gone, and whose memory was not ferry's to keep",
          ". Capture the graph again.");
 }
@@ -51,12 +51,14 @@ void graph_state::list_operands() {
                              &memory,
                              memory.where(),
                              false,
-                             memory.bytes}});
+                             memory.bytes},
+                            block_ref(&memory)});
     };
     add(*launches_);
-    for (const auto& [memory, held] : capture_->blocks()) {
+    for (const block_ref& held : capture_->blocks()) {
+        block* const memory = held.get();
         // A stream-ordered allocator's temporary is made and freed by the graph itself.
-        if (memory->made_in_capture != capture_->id) require_in_place(*memory, 0);
+        if (memory->made_in_capture() != capture_->id) require_in_place(*memory, 0);
         if (memory->is(block_state::live)) add(*memory);
     }
     for (const auto& [start, memory] : capture_->foreign())

@@ -31,11 +31,16 @@ bool satisfies(space actual, space claimed) {
 }
 
 [[noreturn, gnu::cold]] void throw_stale(const block& gone, std::string_view role) {
-    fail(errc::misuse, role, " is a view of ", name_span(gone.label, "a span", gone.where()), ", ",
-         made_at{gone.made_at}, ", whose ",
-         gone.ended_by == nullptr
+    if (gone.as_segment() != nullptr) {
+        fail(errc::misuse, role,
+             " is a view of a span whose owner is gone, or has moved it by a "
+             "resize. FERRY_CHECK=1 names the span.");
+    }
+    fail(errc::misuse, role, " is a view of ", name_span(gone.label(), "a span", gone.where()),
+         ", ", made_at{gone.made_at}, ", whose ",
+         gone.ended_by() == nullptr
              ? "owner is gone. Keep the owner alive for as long as the view is used."
-             : text("memory was moved by ", gone.ended_by, " at ", gone.ended_at,
+             : text("memory was moved by ", gone.ended_by(), " at ", gone.ended_at(),
                     ". Take the view again after that call."));
 }
 
@@ -55,7 +60,7 @@ void check_end(operand& found, const std::byte* end, bool of_a_part, std::string
 } // namespace
 
 std::string operand_info::name(std::string_view role) const {
-    return name_span(owner != nullptr ? owner->label : std::string_view(), role, claimed);
+    return name_span(owner != nullptr ? owner->label() : std::string_view(), role, claimed);
 }
 
 bool operand::reachable() const {

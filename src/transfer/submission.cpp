@@ -48,7 +48,7 @@ void add_to_capture(const operand& used, stream_state& stream) {
     std::shared_ptr<capture_state> capture = ctx().captures->find(id);
     // Where the platform cannot keep memory for the user's graph, its own rule stands.
     if (!capture) succeeds([&] { capture = ctx().captures->of(stream); });
-    if (capture && used.owner != nullptr) capture->keep(*used.owner);
+    if (capture && used.owner != nullptr) capture->keep(*used.owner, stream);
     if (capture && capture->is_ferrys) {
         if (used.owner == nullptr) capture->note(used.at, used.touched());
         return;
@@ -159,14 +159,14 @@ void submission::note_uses() {
     }
 }
 
-void submission::finish(const work_summary& summary) {
+void submission::finish(const work_summary& summary, bool notes_uses) {
     if (given_ == nullptr) drain();
     if (!capturing_) notify(&observer::work_queued, *this, summary);
     if (!drained_ && !capturing_) {
         // A timed event is real work, so waiting for the stream then covers the default stream.
         if (lacks_default_order()) const native_event timed(stream_->handle(), true);
         if (on_other_device_) given_->order_after(*stream_, stream_->mark());
-        note_uses();
+        if (notes_uses) note_uses();
     }
     finished_ = true;
 }

@@ -63,7 +63,8 @@ public:
         }
     }
 
-    void finish(const work_summary& summary);
+    /// Without `notes_uses`, the caller has seen to it that the operands remember the work.
+    void finish(const work_summary& summary, bool notes_uses = true);
 
 private:
     /// A stream takes on the default stream's order only when something is queued on it.

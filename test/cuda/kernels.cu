@@ -33,8 +33,7 @@ __global__ void read_variables(ferry::device_view<float> out) {
 namespace {
 
 template <class Pair> __global__ void double_pairs(ferry::device_view<Pair> pairs) {
-    for (Pair& pair : pairs)
-        pair.y = 2.0F * static_cast<float>(pair.y);
+    for (Pair& pair : pairs) pair.y = 2.0F * static_cast<float>(pair.y);
 }
 
 template <class Pair> float doubled(const Pair& value) {

@@ -1,7 +1,6 @@
 // The pure parts, against brute force.
 
 #include "base/host.hpp"
-#include "memory/cache/free_list.hpp"
 #include "transfer/copy/route.hpp"
 
 #include <doctest/doctest.h>
@@ -122,18 +121,6 @@ TEST_CASE("each kind of copy takes its route") {
     CHECK(choose_route({space::pinned, space::pinned}, shape(KiB)) == route::host);
     CHECK(choose_route({.dst = space::pinned, .src = space::pinned, .may_wait = false},
                        shape(KiB)) == route::kernel);
-}
-
-TEST_CASE("size classes are in order, and waste under a quarter") {
-    CHECK(size_class(1).number == 0);
-    for (std::size_t bytes = size_class::smallest; bytes < size_class::largest;) {
-        const size_class mine(bytes);
-        const size_class next(bytes + 1);
-        REQUIRE(mine.bytes == bytes);
-        REQUIRE(next.number == mine.number + 1);
-        REQUIRE(next.bytes <= bytes + bytes / 4);
-        bytes = next.bytes;
-    }
 }
 
 TEST_CASE("the tightest cgroup limit on the way up counts") {

@@ -62,32 +62,33 @@ TEST_CASE("copy_threads bounds the threads of a copy" * doctest::skip(usable_thr
     CHECK(copy_threads() == 1);
 }
 
-TEST_CASE("idle_limit bounds what the caches keep") {
-    if (!in_own_process({"FERRY_IDLE_LIMIT=1M"})) return;
+TEST_CASE("idle_limit bounds what stays idle") {
+    if (!in_own_process({"FERRY_IDLE_LIMIT=5M"})) return;
     faults::install();
     const ferry::stream s;
-    const auto kept_after_churn = [&]<class Owner>(Owner /*empty*/) {
-        const std::ptrdiff_t before = faults::memory_outstanding();
+    const auto segments_after_churn = [&]<class Owner>(Owner /*empty*/, std::ptrdiff_t expected) {
+        ferry::trim();
         std::vector<Owner> spans;
-        for (int i = 0; i < 64; ++i) spans.emplace_back(64 * KiB, ferry::no_init, s);
+        for (int i = 0; i < 8; ++i) spans.emplace_back(2 * MiB, ferry::no_init, s);
         spans.clear();
         s.synchronize();
-        // Pinned blocks go in the background.
-        for (int i = 0; i < 500 && faults::memory_outstanding() > before + 16; ++i)
+        // Pinned segments go in the background.
+        for (int i = 0; i < 500 && faults::memory_outstanding() > expected; ++i)
             std::this_thread::sleep_for(10ms);
-        return faults::memory_outstanding() - before;
+        CHECK(faults::memory_outstanding() == expected);
     };
-    CHECK(kept_after_churn(ferry::device_span<char>()) <= 16);
-    CHECK(kept_after_churn(ferry::pinned_span<char>()) == 16);
+    segments_after_churn(ferry::device_span<char>(), 2);
+    segments_after_churn(ferry::pinned_span<char>(), 2);
     ferry::configure({.idle_limit = 64 * MiB});
-    CHECK(kept_after_churn(ferry::pinned_span<char>()) == 48);
+    segments_after_churn(ferry::device_span<char>(), 8);
+    segments_after_churn(ferry::pinned_span<char>(), 8);
 }
 
 TEST_CASE("memory_limit bounds device memory, and the error names it") {
     if (!in_own_process({"FERRY_MEMORY_LIMIT=100M"})) return;
     const ferry::stream s;
-    ferry::device_span<char>(2 * MiB, ferry::no_init, s).reset(); // cached, and given up if needed
-    ferry::device_span<char> all(100 * MiB, ferry::no_init, s);   // which no size class fits
+    ferry::device_span<char>(2 * MiB, ferry::no_init, s).reset(); // idle, and given up if needed
+    ferry::device_span<char> all(100 * MiB, ferry::no_init, s);
     const auto past_limit =
         doctest::Contains("the 100.0 MiB that memory_limit (FERRY_MEMORY_LIMIT) allows");
     CHECK_THROWS_WITH_AS(ferry::device_span<char>(1, s), past_limit, ferry::out_of_memory);

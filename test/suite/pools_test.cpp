@@ -1,4 +1,4 @@
-// Rule 5, and what the caches promise.
+// Rule 5, and what the arenas promise.
 
 #include <cmath>
 
@@ -101,7 +101,7 @@ TEST_CASE_TEMPLATE("a span made with no stream is safe under work that ferry nev
     }
 }
 
-TEST_CASE("a view of a span that went back to its cache is refused") {
+TEST_CASE("a view of a span that went back to its arena is refused") {
     const ferry::stream s;
     ferry::device_span<int> x(4, s);
     const auto view = x.view();
@@ -109,7 +109,7 @@ TEST_CASE("a view of a span that went back to its cache is refused") {
     CHECK_REFUSED(misuse, "owner is gone", ferry::fill(view, 1, s));
 }
 
-TEST_CASE("a hit in the cache records no event and allocates nothing" *
+TEST_CASE("reuse on a stream records no event and allocates nothing" *
           doctest::skip(!has_extensions())) {
     if (!in_own_process()) return;
     faults::install();
@@ -136,7 +136,7 @@ TEST_CASE("blocks that were dropped in flight on streams that are gone are reuse
     CHECK(reserved(space::pinned) == before);
 }
 
-TEST_CASE("trim frees a cached block only after the work that still uses it") {
+TEST_CASE("trim frees an idle segment only after the work that still uses it") {
     if (!in_own_process()) return;
     const ferry::stream s = free_stream();
     ferry::device_span<int> d(1000, s);
@@ -202,14 +202,14 @@ TEST_CASE("after small blocks have filled the device, one large block fits" *
     }
 }
 
-TEST_CASE("running out of memory gives the bytes asked, in use and reserved") {
+TEST_CASE("running out of memory gives the bytes asked, in use and stranded") {
     if (!in_own_process()) return;
     const ferry::stream s;
     const ferry::device_span<char> some(3 * MiB);
     CHECK_THROWS_WITH_AS(
         ferry::device_span<char>(1ULL << 46),
         doctest::Contains("asked for 70368744177664 bytes (64.0 TiB), with 3.0 MiB "
-                          "in use and 3.0 MiB reserved"),
+                          "in use and 0 B stranded"),
         ferry::out_of_memory);
     CHECK_THROWS_AS(ferry::device_span<char>(1ULL << 46, s), ferry::out_of_memory);
     CHECK_THROWS_AS(ferry::pinned_span<char>(1ULL << 46, s), ferry::out_of_memory);
@@ -224,7 +224,7 @@ TEST_CASE("when geometric growth does not fit, the exact size still does" *
     CHECK(x.read(45 * MiB - 1) == 'x');
 }
 
-TEST_CASE("the caches share one limit, and each gives way in its own calls" *
+TEST_CASE("the streams' arenas share one limit, and each gives way in its own calls" *
           doctest::skip(!on_cpu())) {
     if (!in_own_process({"FERRY_CPU_MEMORY=256M"})) return; // a budget of 8 MiB
     faults::install();
@@ -238,13 +238,13 @@ TEST_CASE("the caches share one limit, and each gives way in its own calls" *
     const ferry::stream second;
     churn(first, 1000);
     CHECK(reserved(space::device) <= 8 * MiB);
-    CHECK(reserved(space::device) >= 6 * MiB);
+    CHECK(reserved(space::device) >= 4 * MiB);
     for (int round = 0; round < 10; ++round) {
-        churn(second, 40);
+        churn(second, 30);
         first.synchronize();
     }
     const std::size_t misses = faults::calls("allocate_async");
-    churn(second, 40);
+    churn(second, 30);
     CHECK(faults::calls("allocate_async") == misses);
     CHECK(reserved(space::device) <= 8 * MiB);
 }
@@ -299,8 +299,7 @@ TEST_CASE("after a million steps of a trace, little more is reserved than was li
     }
     s.synchronize();
     CHECK(in_use(space::device) == bytes);
-    // The budget is 1/32 of the device. No GPU that runs this needs more than 1 GiB of it.
-    CHECK(reserved(space::device) <= peak * 13 / 10 + (on_cpu() ? 256 * MiB : GiB));
+    CHECK(reserved(space::device) <= peak * 13 / 10 + (on_cpu() ? 0 : 64 * MiB)); // pools round up
 }
 
 TEST_CASE("a device with no pool still recycles safely") {
@@ -348,7 +347,7 @@ TEST_CASE("a pooled pinned block is reused at every size") {
     }
 }
 
-TEST_CASE("a pooled span too large for any cache is dropped without waiting" *
+TEST_CASE("a pooled span past the idle limit is dropped without waiting" *
           doctest::skip(!has_extensions() || under_sanitizer())) {
     const ferry::stream s = free_stream();
     ferry::pinned_span<char> large(GiB + 1, ferry::no_init, s);

@@ -134,7 +134,7 @@ struct memory final : wrapper<memory_ops> {
 
 struct pool final : wrapper<pool_ops> {
     using wrapper::wrapper;
-    FORWARD(void*, allocate_async, (stream_handle s, size_t n), used(s), n)
+    FORWARD(void*, allocate_async, (stream_handle s, size_t n, unsigned p), used(s), n, p)
     FORWARD(void, free_async, (stream_handle s, void* p), used(s), p)
     FORWARD(size_t, pool_reserved, (int d), d)
     FORWARD(void, pool_trim, (int d), d)
@@ -261,6 +261,12 @@ bool disarm() {
 }
 
 void await_device() { synchronize_device(0); }
+bool backend_can_allocate(std::size_t n) {
+    memory_ops& real = *driver().memory;
+    return fits_in_memory([&] {
+        real.free({static_cast<std::byte*>(real.allocate(space::device, 0, n)), space::device});
+    });
+}
 void remove_pool() { driver().pool.reset(); }
 
 static const void* handle_of(const void* s) {

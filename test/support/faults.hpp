@@ -27,6 +27,8 @@ bool disarm();
 /// Waits for all work on the first device, without ferry learning that it has ended.
 void await_device();
 
+bool backend_can_allocate(std::size_t bytes);
+
 /// Makes the back end one that has no pool. Before any span is made.
 void remove_pool();
 

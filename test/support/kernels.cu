@@ -177,6 +177,15 @@ std::size_t free_device_memory() {
     return available;
 }
 
+bool raw_allocation_fits(std::size_t bytes) {
+#ifdef __CUDACC__
+    void* memory = nullptr;
+    if (ferry::backend_name() == "cuda")
+        return cudaMalloc(&memory, bytes) == cudaSuccess && cudaFree(memory) == cudaSuccess;
+#endif
+    return faults::backend_can_allocate(bytes);
+}
+
 ferry::device_span<int> make_in_included_file(int n, int value) { return {n, value}; }
 
 struct hold::state {

@@ -36,6 +36,9 @@ void launch_nothing(ferry::native_stream s);
 /// As the CUDA runtime tells it; 0 on other back ends.
 std::size_t free_device_memory();
 
+/// Whether the back end's own allocation, such as cudaMalloc, succeeds without ferry's help.
+bool raw_allocation_fits(std::size_t bytes);
+
 /// Made in a file that includes ferry, for one that imports it.
 ferry::device_span<int> make_in_included_file(int n, int value);
 

@@ -82,18 +82,20 @@ public:
     cpu_pool(int devices, cpu_memory& all, thread_streams& streams)
         : all_(all), streams_(streams), reserved_(devices) {}
 
-    void* allocate_async(stream_handle s, std::size_t bytes) override {
+    void* allocate_async(stream_handle s, std::size_t bytes, unsigned /*pool*/) override {
         void* const address = all_.allocate(space::device, s.device, bytes);
         reserved_.of(s.device) += bytes;
         return address;
     }
 
     void free_async(stream_handle s, void* address) override {
-        streams_.submit(s, [this, address, device = s.device] {
+        const auto free = [this, address, device = s.device] {
             reserved_.of(device) -=
                 all_.remove({static_cast<std::byte*>(address), space::device, device});
             std::free(address);
-        });
+        };
+        // A real pool has it for that stream's next request at once.
+        streams_.query_stream(s) ? free() : streams_.submit(s, free);
     }
 
     std::size_t pool_reserved(int device) override { return reserved_.of(device); }

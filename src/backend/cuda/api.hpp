@@ -69,7 +69,7 @@ struct device_state {
     std::atomic<bool> has_kernels = false;
     CUcontext context = nullptr; ///< The primary context, which the runtime API uses too.
     unsigned long long context_id = 0;
-    CUmemoryPool pool = nullptr; ///< ferry's own, if the device has pools.
+    std::array<CUmemoryPool, pool_count> pools = {}; ///< ferry's own, if the device has pools.
     std::size_t max_pitch = 0;
     std::array<CUfunction, kernel_count> kernels = {};
 

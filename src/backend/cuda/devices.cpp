@@ -11,16 +11,18 @@ constinit std::span<device_state> devices;
 namespace {
 
 /// HIP marks its pools as beta, so there ferry does without them.
-void create_pool([[maybe_unused]] int device, [[maybe_unused]] device_state& state) {
+void create_pools([[maybe_unused]] int device, [[maybe_unused]] device_state& state) {
 #ifndef FERRY_BACKEND_HIP
     if (attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, device) == 0) return;
     CUmemPoolProps properties{};
     properties.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
     properties.location = location_of(space::device, device);
-    FERRY_CU(cuMemPoolCreate, &state.pool, &properties);
-    // The pool keeps idle memory, yet cudaMalloc in this process takes it back when it must.
+    // A pool keeps idle memory, yet cudaMalloc in this process takes it back when it must.
     cuuint64_t keep = UINT64_MAX;
-    FERRY_CU(cuMemPoolSetAttribute, state.pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep);
+    for (CUmemoryPool& pool : state.pools) {
+        if (pool == nullptr) FERRY_CU(cuMemPoolCreate, &pool, &properties);
+        FERRY_CU(cuMemPoolSetAttribute, pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep);
+    }
 #endif
 }
 
@@ -46,7 +48,7 @@ void set_up(int device) {
     const auto current = push(state.context);
     FERRY_CU(cuCtxGetId, state.context, &state.context_id);
     state.max_pitch = static_cast<std::size_t>(attribute(CU_DEVICE_ATTRIBUTE_MAX_PITCH, device));
-    create_pool(device, state);
+    create_pools(device, state);
     state.ready = true;
     held.unlock();
     // In a new context no kernel can be running yet, so loading waits for nothing.
@@ -111,7 +113,9 @@ void load_kernels(int device) {
 void release_devices() noexcept {
 #ifndef FERRY_BACKEND_HIP
     for (int device = 0; const device_state& state : devices) {
-        if (state.pool != nullptr && state.is_alive()) (void)api.cuMemPoolDestroy(state.pool);
+        for (const CUmemoryPool pool : state.pools) {
+            if (pool != nullptr && state.is_alive()) (void)api.cuMemPoolDestroy(pool);
+        }
         if (state.context != nullptr) (void)api.cuDevicePrimaryCtxRelease(device);
         ++device;
     }

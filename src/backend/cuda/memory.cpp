@@ -86,10 +86,10 @@ class cuda_memory final : public memory_ops {
 
 #ifndef FERRY_BACKEND_HIP // which marks these two as beta
 class cuda_pool final : public pool_ops {
-    void* allocate_async(stream_handle s, std::size_t bytes) override {
+    void* allocate_async(stream_handle s, std::size_t bytes, unsigned pool) override {
         const beside_capture scope(s.device);
         CUdeviceptr address{};
-        FERRY_CU(cuMemAllocFromPoolAsync, &address, bytes, scope.state.pool, native(s));
+        FERRY_CU(cuMemAllocFromPoolAsync, &address, bytes, scope.state.pools.at(pool), native(s));
         return pointer_to(address);
     }
 
@@ -100,15 +100,18 @@ class cuda_pool final : public pool_ops {
 
     std::size_t pool_reserved(int device) override {
         const beside_capture scope(device);
-        cuuint64_t bytes = 0;
-        FERRY_CU(cuMemPoolGetAttribute, scope.state.pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT,
-                 &bytes);
-        return bytes;
+        std::size_t total = 0;
+        for (const CUmemoryPool pool : scope.state.pools) {
+            cuuint64_t bytes = 0;
+            FERRY_CU(cuMemPoolGetAttribute, pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &bytes);
+            total += bytes;
+        }
+        return total;
     }
 
     void pool_trim(int device) override {
         const beside_capture scope(device);
-        FERRY_CU(cuMemPoolTrimTo, scope.state.pool, 0);
+        for (const CUmemoryPool pool : scope.state.pools) FERRY_CU(cuMemPoolTrimTo, pool, 0);
     }
 };
 

@@ -96,8 +96,8 @@ bool run_round(const batch_plan& plan, block* table, const batch_plan::round& pa
 
 bool batch_state::group::block_holds(byte_range range) const noexcept {
     const block& memory = *all.owner;
-    return memory.is(block_state::live) && memory.generation == generation &&
-           range.begin >= bits_of(memory.data) && range.end <= bits_of(memory.data) + memory.bytes;
+    return memory.is(block_state::live) && range.begin >= bits_of(memory.data) &&
+           range.end <= bits_of(memory.data) + memory.bytes;
 }
 
 /// Most entries lie in the same blocks as the one before, and a lookup is half the cost of `add`.
@@ -130,9 +130,8 @@ batch_state::group& batch_state::borrow(operand& side) {
         side = {{.at = {side.at.address}, .bytes = side.bytes}};
     group& mine = groups_[{side.owner, side.claimed, side.at.where, side.at.device}];
     if (mine.touched.bounds().empty()) {
-        mine = {
-            side, side.owner != nullptr ? side.owner->generation.load() : 0, entries_.size(), {}};
-        if (side.owner != nullptr && !side.looked_up) mine.all.looked_up = side.owner->self;
+        mine = {side, entries_.size(), {}};
+        mine.all.looked_up = block_ref(side.owner);
         mine.all.parts = &mine.touched;
     }
     mine.all.partly_locked = mine.all.partly_locked || side.partly_locked;

@@ -19,11 +19,10 @@ private:
     /// The sides that lie in one block, or in memory of one space and device that has no block.
     struct group {
         operand all;
-        std::uint64_t generation = 0; ///< Of the block, when `first_entry` borrowed it.
         std::size_t first_entry = 0;
         footprint touched;
 
-        /// Whether its block still has the owner that it had then, and holds the range.
+        /// Whether its block still has its owner, and holds the range.
         [[nodiscard]] bool block_holds(byte_range range) const noexcept;
     };
 

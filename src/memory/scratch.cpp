@@ -1,4 +1,4 @@
-#include "memory/cache/scratch.hpp"
+#include "memory/scratch.hpp"
 
 #include "memory/upstream.hpp"
 
