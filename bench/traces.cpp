@@ -162,8 +162,8 @@ void time_trace(results& out, const trace& steps) {
     player<with_pointers<driver>> one(steps, pool);
     const std::size_t few = std::min<std::size_t>(steps.steps.size(), 2000);
     one.run(few);
-    out.time(steps.name + ", beside the driver", {ours, one.mean_seconds(few)});
-    out.figure("calls to the driver in 300,000 steps", {static_cast<double>(calls), 0}, "");
+    out.time(steps.name + ", beside the driver (" + std::to_string(calls) + " calls)",
+             {ours, one.mean_seconds(few)});
 }
 
 } // namespace
@@ -185,14 +185,14 @@ void footprint(results& out) {
         const auto over_live = [&](std::size_t held) {
             return static_cast<double>(held) / static_cast<double>(ours.peak_in_use);
         };
-        std::size_t theirs = 0;
+        std::size_t theirs = ours.peak_in_use;
         if (!traces.pytorch.empty()) {
             pytorch::reset();
             player<with_pointers<pytorch>>(steps).run(steps.steps.size());
             theirs = from_pytorch<std::size_t()>("pytorch_peak_reserved")();
             pytorch::reset();
         }
-        out.figure(steps.name + (theirs != 0 ? ", beside PyTorch" : ""),
+        out.figure(steps.name + (traces.pytorch.empty() ? ", beside no waste" : ", beside PyTorch"),
                    {over_live(ours.peak_reserved), over_live(theirs)}, "x live");
     }
 }

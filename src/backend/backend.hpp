@@ -207,7 +207,7 @@ struct kernel_ops {
 
 /// A small allocation in the driver's pool keeps all of the large piece that it lies in from going
 /// back. So each device has this many pools, for very different sizes.
-inline constexpr unsigned pool_count = 3;
+inline constexpr unsigned pool_count = 2;
 
 /// Stream-ordered pools of device memory.
 struct pool_ops {

@@ -172,7 +172,7 @@ block_ptr upstream_allocate_pooled(stream_state* stream, int device, std::size_t
     block_ptr memory = fill_block(make_block(space::device, device), bytes, [&](void*& address) {
         const auto on = [&](const stream_state& s) {
             address =
-                driver().pool->allocate_async(s.handle(), bytes, std::min(tier, pool_count - 1));
+                driver().pool->allocate_async(s.handle(), bytes, tier * pool_count / tier_count);
         };
         stream =
             stream != nullptr && stream->unless_capturing([&] { on(*stream); }) ? stream : nullptr;

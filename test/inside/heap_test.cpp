@@ -91,7 +91,7 @@ private:
         }
         REQUIRE((given != nullptr) == (best != SIZE_MAX));
         if (given == nullptr) return void(++refusals);
-        REQUIRE(std::size_t{given->bytes} == bytes);
+        REQUIRE(given->bytes == bytes);
         REQUIRE(taken >= bytes);
         REQUIRE(taken - taken / 32 <= best_sure);
         static_cast<model_segment*>(given->whole)->used[given->offset] = given;

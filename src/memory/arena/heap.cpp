@@ -4,52 +4,51 @@
 
 namespace ferry::inline FERRY_ABI::detail {
 
-inline heap::bin_number heap::bin_of(std::size_t bytes) const noexcept {
-    const auto top_bit = static_cast<unsigned>(std::bit_width(bytes)) - 1;
-    return {top_bit - static_cast<unsigned>(std::countr_zero(min_bytes_)),
-            static_cast<unsigned>(bytes >> (top_bit - bin_bits)) % bins_per_level};
+inline unsigned heap::bin_of(std::size_t bytes) const noexcept {
+    const unsigned shift = static_cast<unsigned>(std::bit_width(bytes | 1U << bin_bits)) - 1;
+    const unsigned bin =
+        ((shift - min_bits_) << bin_bits) + static_cast<unsigned>(bytes >> (shift - bin_bits));
+    return bin * static_cast<unsigned>(bytes >> min_bits_ != 0);
 }
 
 inline void heap::insert(range* free) noexcept {
+    const unsigned bin = free->bin = bin_of(free->bytes);
     free->is_free = true;
-    if (free->is_idle_segment()) idle_ += free->bytes;
-    if (free->bytes < min_bytes_) return;
-    const auto [high, low] = bin_of(free->bytes);
-    free->previous = nullptr;
-    free->next = std::exchange(levels_[high].bins[low], free);
-    if (free->next != nullptr) free->next->previous = free;
-    levels_[high].filled |= 1U << low;
-    filled_ |= std::uint64_t{1} << high;
+    idle_ += free->bytes * static_cast<std::size_t>(free->is_idle_segment());
+    free->link = &bins_[bin];
+    free->next = std::exchange(*free->link, free);
+    free->next->link = &free->next;
+    filled_[bin / word_bits] |= std::uint64_t{1} << bin % word_bits;
+    filled_words_ |= std::uint64_t{1} << bin / word_bits;
 }
 
 inline void heap::remove(range* free) noexcept {
-    if (free->is_idle_segment()) idle_ -= free->bytes;
+    idle_ -= free->bytes * static_cast<std::size_t>(free->is_idle_segment());
     free->is_free = false;
-    if (free->bytes < min_bytes_) return;
-    if (free->next != nullptr) free->next->previous = free->previous;
-    if (free->previous != nullptr) return void(free->previous->next = free->next);
-    const auto [high, low] = bin_of(free->bytes);
-    levels_[high].bins[low] = free->next;
-    if (free->next != nullptr) return;
-    levels_[high].filled &= ~(1U << low);
-    if (levels_[high].filled == 0) filled_ &= ~(std::uint64_t{1} << high);
+    *free->link = free->next;
+    free->next->link = free->link;
+    const unsigned word = free->bin / word_bits;
+    filled_[word] ^= static_cast<std::uint64_t>(bins_[free->bin] == &end_) << free->bin % word_bits;
+    filled_words_ ^= static_cast<std::uint64_t>(filled_[word] == 0) << word;
 }
 
 inline heap::range* heap::find_fit(std::size_t bytes) const noexcept {
-    const auto [high, low] = bin_of(bytes);
-    if (high >= levels_.size()) return nullptr;
+    const unsigned bin = bin_of(bytes);
+    if (bin >= bins_.size()) return nullptr;
     // Any range of a higher bin is large enough. One of the request's own may not be.
-    range* own = levels_[high].bins[low];
-    if (own != nullptr && own->bytes >= bytes) return own;
-    if (const std::uint32_t above = levels_[high].filled & (~1U << low); above != 0)
-        return levels_[high].bins[static_cast<unsigned>(std::countr_zero(above))];
-    if (const std::uint64_t above = filled_ & (~std::uint64_t{1} << high); above != 0) {
-        const level& next = levels_[static_cast<unsigned>(std::countr_zero(above))];
-        return next.bins[static_cast<unsigned>(std::countr_zero(next.filled))];
+    range* own = bins_[bin];
+    const unsigned least = bin + static_cast<unsigned>(own->bytes < bytes);
+    const unsigned word = least / word_bits;
+    const std::uint64_t near = filled_[word] & ~std::uint64_t{0} << least % word_bits;
+    const std::uint64_t words = filled_words_ & ~static_cast<std::uint64_t>(near == 0) << word;
+    if (words != 0) {
+        const auto first = static_cast<unsigned>(std::countr_zero(words));
+        const std::uint64_t bits = near | filled_[first] * static_cast<std::uint64_t>(near == 0);
+        return bins_[first * word_bits + static_cast<unsigned>(std::countr_zero(bits))];
     }
     // Only a new segment is left, which costs far more than this walk.
-    while (own != nullptr && own->bytes < bytes) own = own->next;
-    return own;
+    while (own != &end_ && own->bytes < bytes) own = own->next;
+    return own != &end_ ? own : nullptr;
 }
 
 inline void heap::absorb_next(range* first) noexcept {
@@ -67,11 +66,14 @@ void heap::ensure_spare() {
 }
 
 heap::range* heap::add_segment(segment* whole, std::size_t bytes) {
-    Expects(bytes >= min_bytes_);
-    levels_.resize(std::max<std::size_t>(levels_.size(), bin_of(bytes).level + 1));
+    Expects(bin_of(bytes) != 0);
+    if (bin_of(bytes) >= bins_.size()) {
+        bins_.resize(bin_of(bytes) + 1, &end_);
+        for (range*& first : bins_) first->link = &first;
+    }
     ensure_spare();
     range* const all = std::exchange(spare_, spare_->next);
-    *all = {whole, 0, bytes, false, nullptr, nullptr, nullptr, nullptr};
+    *all = {whole, 0, bytes, nullptr, nullptr};
     held_ += bytes;
     insert(all);
     return all;
@@ -88,21 +90,14 @@ void heap::remove_segment(range* idle) noexcept {
 }
 
 heap::range* heap::allocate(std::size_t bytes) {
-    Expects(bytes >= min_bytes_);
+    Expects(bytes >> min_bits_ != 0);
     range* const found = find_fit(bytes);
     if (found == nullptr) return nullptr;
     if (spare_ == nullptr) ensure_spare();
     remove(found);
     if (found->bytes == bytes) return found;
     range* const rest = std::exchange(spare_, spare_->next);
-    *rest = {found->whole,
-             found->offset + bytes,
-             found->bytes - bytes,
-             false,
-             found,
-             found->after,
-             nullptr,
-             nullptr};
+    *rest = {found->whole, found->offset + bytes, found->bytes - bytes, found, found->after};
     if (rest->after != nullptr) rest->after->before = rest;
     found->after = rest;
     found->bytes = bytes;

@@ -14,26 +14,28 @@ struct segment;
 /// It is only bookkeeping. It touches no memory that it manages, and its user does the locking.
 ///
 /// The ranges of a segment tile it, and no two free ones are neighbours. Each free one is in the
-/// bin for its size, unless it is smaller than any request can be.
+/// bin for its size. Sizes are unpredictable, so the bins are kept without branches.
 class heap {
 public:
     struct range {
         segment* whole;
         std::size_t offset;
-        std::size_t bytes : 63;
-        bool is_free : 1;
+        std::size_t bytes;
         range* before; ///< In the segment; null at its ends.
         range* after;
-        range* previous; ///< In the bin, while it is free.
-        range* next;
+        range** link = nullptr; ///< What points to it in its bin, while it is free.
+        range* next = nullptr;
+        unsigned bin = 0;
+        bool is_free = false;
 
         [[nodiscard]] bool is_idle_segment() const noexcept {
-            return is_free && before == nullptr && after == nullptr;
+            return is_free && before == after; // only two nulls are equal
         }
     };
 
     /// No request is smaller than 2 to the power of `min_bits`, which is at least 5.
-    explicit heap(unsigned min_bits) noexcept : min_bytes_(std::size_t{1} << min_bits) {}
+    explicit heap(unsigned min_bits) noexcept : min_bits_(min_bits) {}
+    heap(heap&&) = delete;
 
     /// Gives the segment's first range, which stays the same until the segment is removed.
     range* add_segment(segment* whole, std::size_t bytes);
@@ -49,29 +51,23 @@ public:
     [[nodiscard]] std::size_t idle() const noexcept { return idle_; }
 
 private:
-    /// The sizes from one power of two to the next share a level, which has this many bins.
+    /// The sizes from one power of two to the next have 2 to this power of bins.
     static constexpr unsigned bin_bits = 5;
-    static constexpr unsigned bins_per_level = 1U << bin_bits;
+    static constexpr unsigned word_bits = 64;
 
-    struct level {
-        std::uint32_t filled = 0; ///< A bit for each bin that is not empty.
-        std::array<range*, bins_per_level> bins{};
-    };
-    struct bin_number {
-        unsigned level;
-        unsigned bin;
-    };
-
-    [[nodiscard]] bin_number bin_of(std::size_t bytes) const noexcept;
+    /// Bin 0 is for ranges that are smaller than any request.
+    [[nodiscard]] unsigned bin_of(std::size_t bytes) const noexcept;
     [[nodiscard]] range* find_fit(std::size_t bytes) const noexcept;
     void insert(range* free) noexcept;
     void remove(range* free) noexcept;
     void absorb_next(range* first) noexcept;
     void ensure_spare();
 
-    const std::size_t min_bytes_;
-    std::uint64_t filled_ = 0; ///< A bit for each level that is not empty.
-    std::vector<level> levels_;
+    const unsigned min_bits_;
+    std::uint64_t filled_words_ = 0; ///< A bit for each word of `filled_` that is not 0.
+    std::array<std::uint64_t, 1U << bin_bits> filled_{}; ///< A bit for each bin with a range.
+    std::vector<range*> bins_;
+    range end_{}; ///< Ends every bin.
     range* spare_ = nullptr;
     std::size_t held_ = 0;
     std::size_t idle_ = 0;

@@ -83,9 +83,13 @@ void stream_arena::deallocate_in_order(block_ptr memory) {
     segment& whole = *memory->range->whole;
     whole.last_use = stream_->now();
     block* const record = merge(memory.release());
-    const bool has_excess = idle() > std::min(credit_, all_.limit());
+    bool has_excess = idle() > std::min(credit_, all_.limit());
+    if (has_excess) {
+        const clock::time_point now = clock::now();
+        if (whole.first->is_idle_segment()) whole.idle_since = now;
+        has_excess = now >= next_scan_ || is_mostly_idle() || credit_ > all_.limit();
+    }
     if (record == nullptr && !has_excess) return;
-    if (has_excess && whole.first->is_idle_segment()) whole.idle_since = clock::now();
     const std::shared_ptr<arena> self = shared_from_this(); // the record may hold the last
     held.unlock();
     discard(record);
@@ -103,7 +107,7 @@ void stream_arena::rebalance(bool on_stream, bool at_once) {
     // Asking for an eighth more keeps a growing arena on the fast path.
     all_.adjust(credit_, closed_ ? 0 : idle() * 9 / 8);
     if (idle() <= credit_) return;
-    at_once = at_once || closed_ || arena::held() - idle() < arena::held() / threshold::busy_share;
+    at_once = at_once || closed_ || is_mostly_idle();
     const clock::time_point now = clock::now();
     if (!at_once && now < next_scan_) return;
     next_scan_ = now + threshold::idle_scan_period;

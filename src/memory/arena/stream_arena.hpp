@@ -51,6 +51,9 @@ private:
     void give_back(std::vector<block_ptr>& segments, bool on_stream);
 
     // The caller holds the lock.
+    [[nodiscard]] bool is_mostly_idle() const noexcept {
+        return held() - idle() < held() / threshold::busy_share;
+    }
     void count(std::size_t bytes) noexcept;
     void publish() noexcept;
 
