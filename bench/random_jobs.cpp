@@ -9,7 +9,7 @@
 namespace {
 
 constexpr std::size_t largest = 2 * GiB;
-/// Larger pinned owners would overflow the cache, whose freeing waits for a long kernel.
+/// Larger pinned owners would pass the idle limit, whose freeing waits for a long kernel.
 constexpr std::size_t largest_owner = 64 * MiB;
 constexpr double seconds_each = 0.03;
 /// A job meets the target by either: its ratio, or how much longer than the driver's it takes.

@@ -158,11 +158,7 @@ owned_block allocate_block(const allocation_params& params, std::size_t bytes, s
 
     ctx().counters->add_in_use(where, device, bytes);
     if (home != nullptr) memory->home = home->share();
-    if (!capture) return memory;
-    capture->keep(*memory, home->stream());
-    memory->details().made_in_capture = capture->id;
-    // An earlier temporary of this capture may have had the memory.
-    if (pooled && where == space::device) memory->uses.ready_after_last_work(home->stream());
+    if (capture) capture->keep_new(*memory);
     return memory;
 }
 

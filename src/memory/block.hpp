@@ -48,6 +48,9 @@ struct block_details {
     const char* ended_by = nullptr; ///< The call that took its memory away, if not a destructor.
     call_site ended_at;
     std::uint64_t made_in_capture = 0;
+    /// It may lie where an earlier temporary of its graph did, and the graph has not yet run.
+    std::atomic<bool> awaits_launch = false;
+    std::atomic<bool> used_outside_graph = false;
     std::unique_ptr<external_owner> external;
     std::unique_ptr<segment> as_segment; ///< Set if an arena splits it.
 };

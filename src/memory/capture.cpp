@@ -23,6 +23,7 @@ capture_state::capture_state(std::uint64_t capture, stream_state& first, bool be
       origin_id(first.id()) {}
 
 capture_state::~capture_state() {
+    allow_outside_use();
     for (const auto& [memory, held] : blocks_) {
         if (is_own(*memory)) release_from_graph(*memory, origin_id);
     }
@@ -34,7 +35,7 @@ capture_state::~capture_state() {
 
 graph_arena& capture_state::arena_of(const stream_state& stream) {
     const std::scoped_lock held(mutex_);
-    std::shared_ptr<graph_arena>& own = arenas_[stream.handle().native];
+    std::shared_ptr<graph_arena>& own = arenas_[stream.id()];
     if (!own) own = std::make_shared<graph_arena>(stream.device());
     return *own;
 }
@@ -49,7 +50,38 @@ std::vector<block_ref> capture_state::blocks() {
 
 bool capture_state::let_go(block& memory) {
     const std::scoped_lock held(mutex_);
-    return blocks_.at(&memory).only_at_home && blocks_.erase(&memory) != 0;
+    if (!blocks_.at(&memory).only_at_home || memory.details().used_outside_graph) return false;
+    blocks_.erase(&memory);
+    return has_let_go_ = true;
+}
+
+void capture_state::keep_new(block& memory) {
+    stream_state& home = memory.home->stream();
+    keep(memory, home);
+    memory.details().made_in_capture = id;
+    if (memory.from != origin::arena || memory.where() != space::device) return;
+    // An earlier temporary may have had the memory.
+    memory.uses.ready_after_last_work(home);
+    const std::scoped_lock held(mutex_);
+    memory.details().awaits_launch = is_ferrys && has_let_go_;
+}
+
+void capture_state::allow_outside_use() noexcept {
+    const std::scoped_lock held(mutex_);
+    if (!std::exchange(has_let_go_, false)) return;
+    for (const auto& [memory, kept] : blocks_) {
+        if (memory->made_in_capture() == id) memory->details().awaits_launch = false;
+    }
+}
+
+void note_use_outside_graph(block& memory) {
+    if (!memory.used_by_graph || memory.made_in_capture() == 0) return;
+    if (memory.details().awaits_launch) {
+        fail(errc::capture, "the span ", made_at{memory.made_at},
+             " shares memory with earlier temporaries of its capture, so it can hold nothing until "
+             "the graph's launch. Make a graph's inputs before the capture.");
+    }
+    memory.details().used_outside_graph = true;
 }
 
 void capture_state::keep(block& memory, const stream_state& by) {

@@ -23,7 +23,9 @@ public:
 
     /// For a block that one of the capture's streams makes or uses.
     void keep(block& memory, const stream_state& by);
-    /// Ends the hold on a block, unless a stream other than its own has used it in the capture.
+    /// The same for one that has just been made on one of them.
+    void keep_new(block& memory);
+    /// Ends the hold on a block, unless work outside its own stream's capture has used it.
     [[nodiscard]] bool let_go(block& memory);
     [[nodiscard]] graph_arena& arena_of(const stream_state& stream);
     void note(typed_pointer start, const footprint& memory);
@@ -36,6 +38,8 @@ public:
     /// The allocation and initialisation of its blocks, which every launch comes after.
     [[nodiscard]] const std::vector<stream_point>& ready() const noexcept { return ready_; }
     [[nodiscard]] std::vector<block_ref> blocks();
+    /// Before the first launch, or when none can come.
+    void allow_outside_use() noexcept;
     [[nodiscard]] const std::vector<foreign_use>& foreign() const noexcept { return foreign_; }
 
     std::uint64_t id;
@@ -52,13 +56,18 @@ private:
         bool only_at_home = true;
     };
     std::map<block*, kept_block> blocks_;
-    std::map<void*, std::shared_ptr<graph_arena>> arenas_; ///< By the stream's handle.
+    std::map<stream_id, std::shared_ptr<graph_arena>> arenas_;
+    bool has_let_go_ = false;
     std::vector<foreign_use> foreign_;
     std::vector<stream_point> ready_;
     // Until the end.
     std::vector<std::shared_ptr<stream_state>> streams_;
     std::vector<std::shared_ptr<void>> shut_gates_;
 };
+
+/// For work that is not captured. What it writes must not be lost to a temporary, so the block then
+/// shares its memory with no later span. Throws if that is too late.
+void note_use_outside_graph(block& memory);
 
 /// Finds a capture from any of its streams.
 class capture_registry {

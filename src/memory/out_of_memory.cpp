@@ -4,6 +4,7 @@
 #include "memory/report.hpp"
 #include "memory/upstream.hpp"
 #include "runtime/settings.hpp"
+#include "streams/deferred_frees.hpp"
 
 #include <gsl/util>
 
@@ -16,7 +17,8 @@ constinit thread_local bool in_handler = false;
 
 /// Whether live spans alone leave no room, so that waiting for the device could not help.
 bool is_hopeless(const memory_shortage& shortage) {
-    if (shortage.where != space::device) return false;
+    // What a host function has dropped counts as live until its task has run.
+    if (shortage.where != space::device || !ctx().deferred_frees->all_done()) return false;
     ctx().memory[shortage.device].per_stream.publish();
     return ctx().counters->in_use_on(shortage.device) + shortage.bytes >
            largest_allocation(space::device, shortage.device);

@@ -44,6 +44,11 @@ void deferred_free_queues::wait_for_all() {
     --waiting_for_all_;
 }
 
+bool deferred_free_queues::all_done() {
+    const lock held(mutex_);
+    return std::ranges::all_of(queues_, [](const auto& one) { return one.second.tasks.empty(); });
+}
+
 bool deferred_free_queues::pause(std::chrono::milliseconds time) {
     lock held(mutex_);
     return !progress_.wait_for(held, time, [&] { return waiting_for_all_ != 0; });

@@ -25,6 +25,7 @@ public:
     void wait_for_user(stream_id stream);
     /// Blocks until every task so far is done.
     void wait_for_all();
+    [[nodiscard]] bool all_done();
 
     /// For a task that has time to wait. False, at once, while `wait_for_all` is waiting.
     [[nodiscard]] bool pause(std::chrono::milliseconds time);

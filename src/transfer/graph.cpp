@@ -76,6 +76,7 @@ void graph_state::launch(stream_state* stream) {
     for (const operand* one : operands_) {
         if (one->owner != nullptr) require_in_place(*one->owner, one->bytes);
     }
+    capture_->allow_outside_use();
     submission work(stream, operands_, handle_.device);
     come_after(capture_->ready(), stream);
     notify(&observer::graph_launching, capture_->id, stream);

@@ -75,6 +75,9 @@ submission::submission(stream_state* given, operand_list operands, std::optional
     : given_(given), operands_(operands) {
     choose_stream(device);
     if (stream_ == nullptr) return;
+    for (const operand* o : operands_) {
+        if (!capturing_ && o->owner != nullptr) note_use_outside_graph(*o->owner);
+    }
     if (!capturing_) notify(&observer::work_began, *this);
     if (on_other_device_) [[unlikely]]
         stream_->order_after(*given_, given_->mark());
@@ -180,6 +183,8 @@ void declare_use(const region& used, stream_state* given) {
     const bool capturing = stream.capturing();
     if (capturing && stream.is_default())
         refuse_capture("a launch on the default stream", "Pass the capturing stream to on().");
+    if (!capturing && used.writable && target.owner != nullptr)
+        note_use_outside_graph(*target.owner);
     notify(&observer::declaring, target, rows, used.writable, stream);
     if (target.owner != nullptr) target.owner->uses.order_when_ready(stream);
     if (capturing) add_to_capture(target, stream);

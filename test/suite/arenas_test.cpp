@@ -23,6 +23,11 @@ std::size_t room_on_device() { return on_cpu() ? 32 * GiB : free_device_memory()
 
 std::size_t segments_freed() { return faults::calls("free_async"); }
 
+bool eventually(const std::function<bool()>& holds) {
+    for (int i = 0; i < 1000 && !holds(); ++i) std::this_thread::sleep_for(10ms);
+    return holds();
+}
+
 } // namespace
 
 TEST_CASE("spans of an awkward size fill the device" * doctest::skip(cannot_be_large())) {
@@ -73,9 +78,7 @@ TEST_CASE("pinned temporaries past the idle limit stay while a loop uses them, a
     const std::size_t pinnings = faults::calls("register_host") + faults::calls("allocate");
     for (int i = 0; i < 100; ++i, std::this_thread::sleep_for(3ms)) turn();
     CHECK(faults::calls("register_host") + faults::calls("allocate") == pinnings);
-    for (int i = 0; i < 1000 && reserved(space::pinned) > 8 * MiB; ++i)
-        std::this_thread::sleep_for(10ms);
-    CHECK(reserved(space::pinned) <= 8 * MiB);
+    CHECK(eventually([] { return reserved(space::pinned) <= 8 * MiB; }));
 }
 
 TEST_CASE("a million small spans take little of the host, and few segments" *
@@ -230,6 +233,37 @@ TEST_CASE("the user's function may free memory and have ferry try again") {
     ferry::on_out_of_memory(nullptr);
     CHECK_THROWS_AS(bytes(6 * MiB), ferry::out_of_memory);
     CHECK(calls == 4);
+}
+
+TEST_CASE("memory that a host function has just dropped is there for the next span") {
+    if (!in_own_process({"FERRY_MEMORY_LIMIT=10M"})) return;
+    const ferry::stream s;
+    for (int i = 0; i < 200; ++i) {
+        bytes big;
+        REQUIRE_NOTHROW(big = bytes(6 * MiB, no_init, s));
+        s.enqueue([&] { big.reset(); });
+        s.synchronize();
+    }
+}
+
+TEST_CASE("a span that a host function drops after its stream is gone leaves nothing behind" *
+          doctest::skip(!has_extensions())) {
+    if (!in_own_process()) return;
+    faults::install();
+    const ferry::stream other;
+    const ferry::stream lender;
+    bytes last;
+    for (const bool borrowed : {false, on_cuda()}) {
+        {
+            const ferry::stream s =
+                borrowed ? ferry::stream::borrow(lender.native()) : ferry::stream();
+            last = bytes(MiB, no_init, s);
+        }
+        const std::size_t before = segments_freed();
+        other.enqueue([&] { last = {}; });
+        other.synchronize();
+        CHECK(eventually([&] { return segments_freed() > before; }));
+    }
 }
 
 TEST_CASE("past the limit the error waits for nothing, and lists the largest spans") {

@@ -183,6 +183,34 @@ TEST_CASE_TEMPLATE("the temporaries of a capture share memory", Graph, own_graph
     CHECK(all_goes_back());
 }
 
+TEST_CASE("what is written outside a graph is never lost to one of its temporaries") {
+    const ferry::stream s = free_stream();
+    const std::vector<int> sevens(100, 7);
+    ferry::pinned_span<int> out(100);
+    ferry::device_span<int> late;
+    ferry::graph g = s.capture([&] {
+        {
+            ferry::device_span<int> table(100, ferry::no_init, s);
+            ferry::copy(table, sevens);
+            ferry::copy(out, table, s);
+        }
+        ferry::device_span<int>(100, 1, s).reset();
+        late = ferry::device_span<int>(100, ferry::no_init, s);
+    });
+    CHECK_REFUSED(capture, "inputs before the capture", ferry::copy(late, sevens, s));
+    CHECK_REFUSED(capture, "made at graphs_test.cpp:", late.on(s));
+    SUBCASE("it runs") {
+        for (int i = 0; i < 2; ++i) g.launch(s);
+        CHECK(all_equal(out, 7));
+    }
+    SUBCASE("it is gone") {
+        g = {};
+        ferry::trim();
+    }
+    ferry::copy(late, sevens, s);
+    CHECK(all_equal(contents(late), 7));
+}
+
 TEST_CASE_TEMPLATE("a temporary that another stream or the host reads is not reused in its capture",
                    Graph, own_graph, raw_graph) {
     const ferry::stream s = free_stream();

@@ -136,7 +136,7 @@ TEST_CASE("threads with nothing in common never touch or wait for each other's s
             finished.count_down();
             return judged.wait();
         }
-        // These two leave work in flight in every cache: behind a kernel, and before a capture.
+        // These two leave work in flight in every arena: behind a kernel, and before a capture.
         hold held(me.s);
         auto dropped =
             std::tuple(ferry::pinned_span<int>(n, me.s), ferry::device_span<int>(n, me.s),
@@ -237,7 +237,7 @@ TEST_CASE("synchronize does not wait behind a free past the idle limit") {
     CHECK_FALSE(a.done());
 }
 
-TEST_CASE("a read does not push a full pinned cache over its limit" *
+TEST_CASE("a read does not push a full pinned arena over its limit" *
           doctest::skip(under_sanitizer())) {
     if (!in_own_process({"FERRY_IDLE_LIMIT=1G"})) return;
     faults::install();
@@ -267,7 +267,7 @@ TEST_CASE("a read does not wait for a capture on a stream that has just uploaded
     faults::pretend_capture(&a, false);
 }
 
-TEST_CASE("trim takes other streams' caches without touching those streams") {
+TEST_CASE("trim takes other streams' idle memory without touching those streams") {
     if (!in_own_process()) return;
     faults::install();
     const ferry::stream a = free_stream();

@@ -12,10 +12,9 @@ inline unsigned heap::bin_of(std::size_t bytes) const noexcept {
 }
 
 inline void heap::insert(range* free) noexcept {
-    const unsigned bin = free->bin = bin_of(free->bytes);
-    free->is_free = true;
-    idle_ += free->bytes * static_cast<std::size_t>(free->is_idle_segment());
+    const unsigned bin = bin_of(free->bytes);
     free->link = &bins_[bin];
+    idle_ += free->bytes * static_cast<std::size_t>(free->is_idle_segment());
     free->next = std::exchange(*free->link, free);
     free->next->link = &free->next;
     filled_[bin / word_bits] |= std::uint64_t{1} << bin % word_bits;
@@ -24,11 +23,11 @@ inline void heap::insert(range* free) noexcept {
 
 inline void heap::remove(range* free) noexcept {
     idle_ -= free->bytes * static_cast<std::size_t>(free->is_idle_segment());
-    free->is_free = false;
     *free->link = free->next;
-    free->next->link = free->link;
-    const unsigned word = free->bin / word_bits;
-    filled_[word] ^= static_cast<std::uint64_t>(bins_[free->bin] == &end_) << free->bin % word_bits;
+    free->next->link = std::exchange(free->link, nullptr);
+    const unsigned bin = bin_of(free->bytes);
+    const unsigned word = bin / word_bits;
+    filled_[word] ^= static_cast<std::uint64_t>(bins_[bin] == &end_) << bin % word_bits;
     filled_words_ ^= static_cast<std::uint64_t>(filled_[word] == 0) << word;
 }
 
@@ -106,12 +105,12 @@ heap::range* heap::allocate(std::size_t bytes) {
 }
 
 heap::range* heap::deallocate(range* used) noexcept {
-    Expects(!used->is_free);
-    if (used->after != nullptr && used->after->is_free) {
+    Expects(!used->is_free());
+    if (used->after != nullptr && used->after->is_free()) {
         remove(used->after);
         absorb_next(used);
     }
-    if (used->before != nullptr && used->before->is_free) {
+    if (used->before != nullptr && used->before->is_free()) {
         used = used->before;
         remove(used);
         absorb_next(used);

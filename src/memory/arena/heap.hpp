@@ -25,11 +25,10 @@ public:
         range* after;
         range** link = nullptr; ///< What points to it in its bin, while it is free.
         range* next = nullptr;
-        unsigned bin = 0;
-        bool is_free = false;
 
+        [[nodiscard]] bool is_free() const noexcept { return link != nullptr; }
         [[nodiscard]] bool is_idle_segment() const noexcept {
-            return is_free && before == after; // only two nulls are equal
+            return is_free() && before == after; // only two nulls are equal
         }
     };
 

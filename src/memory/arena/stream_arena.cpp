@@ -52,11 +52,9 @@ block_ptr stream_arena::allocate(std::size_t room, std::size_t bytes, bool exact
 
 void stream_arena::disown(block& memory) noexcept {
     memory.stream_ordered = false;
-    // Nothing can be queued on a stream of ferry's once it is closed.
-    const sequence_number last = stream_->is_borrowed() ? stream_->now() : stream_->latest();
     const std::scoped_lock held(lock_);
     count(-memory.bytes);
-    memory.range->whole->last_use = last;
+    memory.range->whole->last_use = stream_->now();
 }
 
 void stream_arena::deallocate_in_order(block_ptr memory) {
@@ -115,7 +113,9 @@ void stream_arena::rebalance(bool on_stream, bool at_once) {
 
     // In a capture a free would become part of the graph. Only an event can stand in for it.
     on_stream = on_stream && !stream_->capturing();
-    const sequence_number covered = on_stream ? UINT64_MAX : stream_->covered();
+    // No later call will come for a closed stream's.
+    const sequence_number covered =
+        on_stream || stream_->closed() ? UINT64_MAX : stream_->covered();
     std::vector<block_ptr> excess;
     held.lock();
     evict(excess, credit_, [&](segment& unused) {
@@ -136,7 +136,9 @@ void stream_arena::give_back(std::vector<block_ptr>& segments, bool on_stream) {
             }
         }
         const sequence_number last = std::min(memory->as_segment()->last_use, stream_->now());
-        if (on_stream) stream_->ensure_event(last);
+        // Nobody can begin a capture on a closed stream of ferry's.
+        if (on_stream || (stream_->closed() && !stream_->is_borrowed()))
+            stream_->ensure_event(last);
         memory->uses.note(*stream_, last);
         free_after_uses(std::move(memory), stream_->id());
     }
