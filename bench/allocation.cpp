@@ -1,3 +1,5 @@
+#include <cuda.h>
+
 #include "harness.hpp"
 
 namespace {
@@ -19,6 +21,34 @@ template <class Span> void make_and_free(results& out, const driver_pool& pool, 
              times);
 }
 
+template <class Function> auto from_driver(const char* name) {
+    void* found = nullptr;
+    cuda(cudaGetDriverEntryPointByVersion(name, &found, 12000, cudaEnableDefault, nullptr));
+    return [name, found](auto... arguments) {
+        expect(reinterpret_cast<Function*>(found)(arguments...) == CUDA_SUCCESS, name);
+    };
+}
+#define DRIVER(name) from_driver<decltype(name)>(#name)
+
+/// Growth by hand, in a range of addresses that stays reserved.
+action map_and_unmap(std::size_t size) {
+    CUdeviceptr start = 0;
+    DRIVER(cuMemAddressReserve)(&start, size, 0, 0, 0);
+    return [=, create = DRIVER(cuMemCreate), map = DRIVER(cuMemMap), allow = DRIVER(cuMemSetAccess),
+            unmap = DRIVER(cuMemUnmap), release = DRIVER(cuMemRelease)] {
+        CUmemAllocationProp kind{};
+        kind.type = CU_MEM_ALLOCATION_TYPE_PINNED;
+        kind.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
+        const CUmemAccessDesc access{kind.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+        CUmemGenericAllocationHandle memory = 0;
+        create(&memory, size, &kind, 0);
+        map(start, size, 0, memory, 0);
+        allow(start, size, &access, 1);
+        unmap(start, size);
+        release(memory);
+    };
+}
+
 } // namespace
 
 void alloc(results& out) { make_and_free<device_bytes>(out, driver_pool(), MiB); }
@@ -34,22 +64,22 @@ void pin_cold(results& out) {
 void grow(results& out) {
     constexpr std::size_t before = 8 * GiB;
     constexpr std::size_t after = before + before / 4;
-    ferry::device_span<std::byte, ferry::growable_allocator<std::byte>> ours(before, std::byte{1});
+    ferry::device_span<std::byte, ferry::growable_allocator<std::byte>> growing(before,
+                                                                                std::byte{1});
+    const std::byte* const address = growing.data();
+    const action ours = [&] {
+        growing.resize(after, ferry::no_init);
+        growing.resize(before);
+        growing.shrink_to_fit();
+    };
     raw_memory theirs = raw_device(before);
-    const std::byte* const address = ours.data();
-    const timing t =
-        compare([&] { ours.resize(after, ferry::no_init); },
-                [&] {
-                    raw_memory larger = raw_device(after);
-                    cuda(cudaMemcpy(larger.get(), theirs.get(), before, cudaMemcpyDeviceToDevice));
-                    theirs = std::move(larger);
-                },
-                0.4,
-                [&] {
-                    expect(ours.data() == address && ours.read(before - 1) == std::byte{1},
-                           "growth in place");
-                    ours.resize(before);
-                    ours.shrink_to_fit();
-                });
-    out.time("8 GiB by a quarter", t);
+    out.time("8 GiB by a quarter, beside a copy to a larger block", compare(ours, [&] {
+                 raw_memory larger = raw_device(after);
+                 cuda(cudaMemcpy(larger.get(), theirs.get(), before, cudaMemcpyDeviceToDevice));
+                 theirs = std::move(larger);
+             }));
+    out.time("8 GiB by a quarter and back, beside cuMemMap",
+             compare(ours, map_and_unmap(after - before)));
+    expect(growing.data() == address && growing.read(before - 1) == std::byte{1},
+           "growth in place");
 }

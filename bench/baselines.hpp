@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <optional>
 #include <vector>
 
 struct copy_list {
@@ -14,10 +15,22 @@ struct copy_list {
     std::vector<std::size_t> sizes;
 };
 
-/// Each queues the whole list on the stream: a loop, cudaMemcpyBatchAsync and, if all the memory
-/// is on the device, cub::DeviceMemcpy::Batched with its tables already there.
-std::vector<std::function<cudaError_t()>> batch_baselines(copy_list& list, bool on_device,
-                                                          cudaStream_t s);
+/// How CUB competes in a batch whose destination is on the device.
+struct cub_options {
+    bool uploads_tables; ///< At each run, as a batch that is built and run once must.
+    bool packs;          ///< The sources are plain, so each run packs them into pinned memory.
+};
+
+/// Each queues the whole list on the stream: a loop, cudaMemcpyBatchAsync and perhaps
+/// cub::DeviceMemcpy::Batched. A run must be complete before the next.
+std::vector<std::function<cudaError_t()>>
+batch_baselines(copy_list& list, std::optional<cub_options> cub, cudaStream_t s);
+
+/// Queues a kernel that fills the GPU for about that long, with blocks of 100 us.
+void launch_short_blocks(int milliseconds, cudaStream_t s);
+
+/// A hand-written kernel that gathers `n` doubles that lie `stride` apart.
+void launch_gather(double* dst, const double* src, int n, int stride, cudaStream_t s);
 
 /// Queues a kernel that runs until `*stop` is not 0, or for a few minutes.
 void launch_long_kernel(const volatile int* stop, cudaStream_t s);

@@ -12,11 +12,12 @@ struct part {
 };
 
 /// Times a batch beside the fastest of CUDA's ways. With `once`, building it is timed too.
-/// CUB, whose tables are prepared and freed outside the timing, competes only if `with_cub`.
+/// CUB, whose buffers are made and freed outside the timing, competes only if `with_cub`.
 template <class Dst, class Src>
-timing beside_best_batch(Dst& dst, Src& src, const std::vector<part>& parts, bool once,
-                         bool with_cub, double seconds) {
-    const ferry::stream s;
+timing beside_best_batch(
+    Dst& dst, Src& src, const std::vector<part>& parts, bool once, bool with_cub, double seconds,
+    const action& between = [] {}) {
+    const ferry::stream s({.non_blocking = true});
     copy_list list;
     for (const part& p : parts) {
         list.dsts.push_back(dst.data() + p.to);
@@ -37,13 +38,15 @@ timing beside_best_batch(Dst& dst, Src& src, const std::vector<part>& parts, boo
     ours();
     const auto got = ferry::to_host(dst);
     timing best{1, 1e9};
-    for (const auto& way : batch_baselines(
-             list, ferry::device_memory<Dst> && ferry::device_memory<Src> && with_cub, s)) {
+    const bool plain = std::same_as<Src, ferry::host_view<std::byte>>;
+    const auto cub = ferry::device_memory<Dst> && with_cub ? std::optional(cub_options{once, plain})
+                                                           : std::nullopt;
+    for (const auto& way : batch_baselines(list, cub, s)) {
         ferry::fill(dst, std::byte{0});
         const action theirs = queued(1, s, [&] { cuda(way()); });
         theirs();
         expect_equal(got, dst, "a batch");
-        const timing t = compare(ours, theirs, seconds);
+        const timing t = compare(ours, theirs, seconds, between);
         if (t.ratio() < best.ratio()) best = t;
     }
     return best;

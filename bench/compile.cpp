@@ -1,4 +1,4 @@
-// Times the build's own commands for the three files in compiled/.
+// Times the build's own commands for the files in compiled/.
 
 #include <cstdlib>
 #include <filesystem>
@@ -26,7 +26,8 @@ double seconds_to_compile(const std::string& file) {
 void compile(results& out) {
     if (!std::filesystem::exists(FERRY_BUILD_DIR "/build.ninja"))
         throw skipped("it needs the build tree");
-    const double thrust = seconds_to_compile("thrust.cu");
-    out.time("importing, beside Thrust under nvcc", {seconds_to_compile("importing.cpp"), thrust});
-    out.time("including under nvcc, beside Thrust", {seconds_to_compile("including.cu"), thrust});
+    out.time("importing, beside the CUDA runtime's header",
+             {seconds_to_compile("importing.cpp"), seconds_to_compile("runtime.cpp")});
+    out.time("including under nvcc, beside Thrust",
+             {seconds_to_compile("including.cu"), seconds_to_compile("thrust.cu")});
 }

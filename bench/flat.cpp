@@ -1,7 +1,6 @@
 // Flat copies and fills.
 
 #include <array>
-#include <chrono>
 #include <cstdlib>
 
 #include "harness.hpp"
@@ -10,9 +9,7 @@ namespace {
 
 /// Times ferry's copy beside cudaMemcpyAsync between the same two memories, each until complete.
 template <class Dst, class Src>
-timing beside_driver(
-    Dst& dst, const Src& src, const ferry::stream& s, double seconds,
-    const action& between = [] {}) {
+timing beside_driver(Dst& dst, const Src& src, const ferry::stream& s, double seconds) {
     void* const to = dst.data();
     const void* const from = src.data();
     const std::size_t size = src.size();
@@ -22,7 +19,7 @@ timing beside_driver(
     const auto theirs = queued(1, s, [&, raw = s.native()] {
         cuda(cudaMemcpyAsync(to, from, size, cudaMemcpyDefault, raw));
     });
-    const timing t = compare(ours, theirs, seconds, between);
+    const timing t = compare(ours, theirs, seconds);
     ferry::fill(dst, std::byte{0});
     ours();
     expect_equal(dst, src, "a copy of " + size_text(size));
@@ -34,16 +31,8 @@ void plain_transfers(results& out, bool up) {
     for (const std::size_t size : {1280 * KiB, 4 * MiB, 64 * MiB, 1024 * MiB}) {
         bytes plain = noise(size);
         device_bytes d = ferry::to_device(plain);
-        const auto run = [&](const action& between) {
-            return up ? beside_driver(d, plain, s, 0.6, between)
-                      : beside_driver(plain, d, s, 0.6, between);
-        };
-        const timing t = run([] {});
+        const timing t = up ? beside_driver(d, plain, s, 0.6) : beside_driver(plain, d, s, 0.6);
         out.rate(size_text(size), t, size);
-        if (size <= 4 * MiB) {
-            out.rate(size_text(size) + ", after a pause",
-                     run([] { std::this_thread::sleep_for(std::chrono::milliseconds(2)); }), size);
-        }
         if (size < 4 * MiB) continue;
         const raw_memory locked = raw_pinned(size);
         const action limit = queued(1, s, [&] {
@@ -77,18 +66,14 @@ void queueing(results& out, const std::string& name, Dst&& dst, const Src& src,
         calls);
 }
 
-/// With no stream, beside cudaMemcpy and the wait that it may leave out.
+/// With no stream, beside cudaMemcpy, which may return before an upload has arrived.
 template <class Dst, class Src>
 void blocking(results& out, const std::string& name, Dst& dst, const Src& src) {
     void* const to = dst.data();
     const void* const from = src.data();
     out.time("no stream, " + name,
              compare([&] { ferry::copy(dst, src); },
-                     [&] {
-                         cuda(cudaMemcpy(to, from, src.size(), cudaMemcpyDefault));
-                         if (ferry::device_memory<Dst>) cuda(cudaStreamSynchronize(nullptr));
-                     },
-                     0.1));
+                     [&] { cuda(cudaMemcpy(to, from, src.size(), cudaMemcpyDefault)); }, 0.1));
 }
 
 template <std::size_t N> void fill_elements(results& out, const ferry::stream& s) {

@@ -43,6 +43,10 @@ action together(std::vector<action> each, std::size_t times);
 // The rows.
 void upload(results& out);
 void download(results& out);
+void cold(results& out);
+void cpu(results& out);
+void busy_host(results& out);
+void busy_gpu(results& out);
 void to_host(results& out);
 void host_copy(results& out);
 void pinned(results& out);
@@ -83,7 +87,8 @@ inline trace_options traces;
 struct random_options {
     unsigned seed = 0;
     unsigned threads = 1; ///< That run each job at once, each on its own stream and memory.
-    bool busy = false;    ///< Whether a kernel runs on another stream throughout.
+    bool busy = false; ///< Whether one thread of a kernel runs throughout, and not for some jobs a
+                       ///< full GPU.
 };
 void random_jobs(results& out, const random_options& options);
 

@@ -19,22 +19,30 @@ void job_md(results& out) {
     std::vector<device_bytes> gpu;
     for (const bytes& array : host) gpu.push_back(ferry::to_device(array, s));
 
-    const auto job = [&](const auto& download, const auto& upload) {
+    const auto job = [&](auto& arrays, const auto& download, const auto& upload) {
         return queued(1, s, [&, download, upload] {
-            for (std::size_t i = 0; i < moving; ++i) download(host[i], gpu[i]);
-            for (std::size_t i = 0; i < host.size(); ++i) upload(gpu[i], host[i]);
+            for (std::size_t i = 0; i < moving; ++i) download(arrays[i], gpu[i]);
+            for (std::size_t i = 0; i < host.size(); ++i) upload(gpu[i], arrays[i]);
         });
     };
     const auto by_ferry = [&](auto& dst, auto& src) { ferry::copy(dst, src, s); };
     const auto by_cuda = [&](auto& dst, auto& src) {
         cuda(cudaMemcpyAsync(dst.data(), src.data(), src.size(), cudaMemcpyDefault, s));
     };
-    const action ours = job(by_ferry, by_ferry);
-    out.time("a list rebuild, beside raw CUDA", compare(ours, job(by_cuda, by_cuda)));
+    const action ours = job(host, by_ferry, by_ferry);
+    out.time("a list rebuild, beside cudaMemcpy", compare(ours, job(host, by_cuda, by_cuda)));
     out.time(
         "a list rebuild, beside Thrust",
-        compare(ours, job([](auto& h, auto& d) { thrust_download(h.data(), d.data(), h.size()); },
-                          [](auto& d, auto& h) { thrust_upload(d.data(), h.data(), h.size()); })));
+        compare(ours,
+                job(
+                    host, [](auto& h, auto& d) { thrust_download(h.data(), d.data(), h.size()); },
+                    [](auto& d, auto& h) { thrust_upload(d.data(), h.data(), h.size()); })));
+    std::vector<pinned_bytes> locked;
+    for (const bytes& array : host) ferry::copy(locked.emplace_back(array.size()), array);
+    const action all_pinned = job(locked, by_cuda, by_cuda);
+    out.time("a list rebuild, beside cudaMemcpy of pinned arrays", compare(ours, all_pinned));
+    out.time("a list rebuild, both with pinned arrays",
+             compare(job(locked, by_ferry, by_ferry), all_pinned));
     host.back() = noise(host.back().size());
     ours();
     expect_equal(gpu.back(), host.back(), "a neighbour list");
@@ -69,7 +77,7 @@ void job_halo(results& out) {
     each_face(0, [&](auto buffer, auto face) { receive.add(face, buffer); });
 
     double* const host = faces.data();
-    out.time("six faces out and in, beside raw CUDA",
+    out.time("six faces out and in, beside hand-written kernels",
              compare(
                  [&] {
                      ferry::copy(send, s);
@@ -91,11 +99,11 @@ void job_halo(results& out) {
 }
 
 /// 256 MiB of plain memory, as of a mapped file, pass through the GPU in pieces of 16 MiB and come
-/// back. Raw CUDA double-buffers through pinned memory; Thrust copies each piece directly.
+/// back. The obvious way copies each piece directly. The hand-tuned one pins both ends first.
 void job_streaming(results& out) {
     constexpr std::size_t piece = 16 * MiB;
     constexpr std::size_t pieces = 16;
-    const bytes input = noise(piece * pieces);
+    bytes input = noise(piece * pieces);
     bytes output(input.size());
     struct buffer {
         ferry::stream s;
@@ -107,40 +115,34 @@ void job_streaming(results& out) {
         return std::span(whole).subspan(i * piece, piece);
     };
 
-    const auto double_buffered = [&](const auto& collect, const auto& send) {
-        return [&, collect, send] {
-            for (std::size_t i = 0; i < pieces + 2; ++i) {
-                if (i >= 2) collect(part(output, i - 2), buffers[i % 2]);
-                if (i < pieces) send(buffers[i % 2], part(input, i));
-            }
-        };
+    const action ours = [&] {
+        for (std::size_t i = 0; i < pieces + 2; ++i) {
+            buffer& b = buffers[i % 2];
+            if (i >= 2) ferry::copy(part(output, i - 2), b.host, b.s);
+            if (i >= pieces) continue;
+            ferry::copy(b.host, part(input, i), b.s);
+            ferry::copy(b.gpu, b.host, b.s);
+            ferry::copy(b.host, b.gpu, b.s);
+        }
     };
-    const action ours = double_buffered([](auto to, buffer& b) { ferry::copy(to, b.host, b.s); },
-                                        [](buffer& b, auto from) {
-                                            ferry::copy(b.host, from, b.s);
-                                            ferry::copy(b.gpu, b.host, b.s);
-                                            ferry::copy(b.host, b.gpu, b.s);
-                                        });
     ours();
     expect(input == output, "streaming");
-    const action by_cuda = double_buffered(
-        [](auto to, buffer& b) {
-            cuda(cudaStreamSynchronize(b.s));
-            std::memcpy(to.data(), b.host.data(), piece);
-        },
-        [](buffer& b, auto from) {
-            std::memcpy(b.host.data(), from.data(), piece);
-            cuda(cudaMemcpyAsync(b.gpu.data(), b.host.data(), piece, cudaMemcpyDefault, b.s));
-            cuda(cudaMemcpyAsync(b.host.data(), b.gpu.data(), piece, cudaMemcpyDefault, b.s));
-        });
-    out.rate("256 MiB there and back, beside raw CUDA", compare(ours, by_cuda), input.size());
-    out.rate("256 MiB there and back, beside Thrust",
-             compare(ours,
-                     [&] {
-                         for (std::size_t i = 0; i < pieces; ++i) {
-                             thrust_upload(buffers[0].gpu.data(), part(input, i).data(), piece);
-                             thrust_download(part(output, i).data(), buffers[0].gpu.data(), piece);
-                         }
-                     }),
+    const action directly = [&] {
+        for (std::size_t i = 0; i < pieces; ++i) {
+            buffer& b = buffers[i % 2];
+            cuda(cudaMemcpyAsync(b.gpu.data(), part(input, i).data(), piece, cudaMemcpyDefault,
+                                 b.s));
+            cuda(cudaMemcpyAsync(part(output, i).data(), b.gpu.data(), piece, cudaMemcpyDefault,
+                                 b.s));
+        }
+        for (const buffer& b : buffers) cuda(cudaStreamSynchronize(b.s));
+    };
+    const action pinning = [&] {
+        for (bytes* end : {&input, &output}) cuda(cudaHostRegister(end->data(), end->size(), 0));
+        directly();
+        for (bytes* end : {&input, &output}) cuda(cudaHostUnregister(end->data()));
+    };
+    out.rate("256 MiB there and back, beside cudaMemcpy", compare(ours, directly), input.size());
+    out.rate("256 MiB there and back, beside cudaHostRegister", compare(ours, pinning),
              input.size());
 }

@@ -13,6 +13,7 @@ struct row {
 
 // clang-format off
 const std::vector<row> rows{
+    {"cold", cold}, {"cpu", cpu}, {"busy_host", busy_host}, {"busy_gpu", busy_gpu},
     {"upload", upload}, {"download", download}, {"to_host", to_host}, {"host_copy", host_copy},
     {"pinned", pinned}, {"device", device}, {"small", small}, {"fill", fill},
     {"alloc", alloc}, {"alloc_small", alloc_small}, {"alloc_tensors", alloc_tensors},

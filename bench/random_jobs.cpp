@@ -5,6 +5,7 @@
 #include <cstdio>
 
 #include "batches.hpp"
+#include "conditions.hpp"
 
 namespace {
 
@@ -15,6 +16,12 @@ constexpr double seconds_each = 0.03;
 /// A job meets the target by either: its ratio, or how much longer than the driver's it takes.
 constexpr double least_ratio = 0.9;
 constexpr double allowance_seconds = 1.5e-6;
+
+/// Beside a full GPU it may also wait for one of the other kernel's blocks.
+constexpr double block_seconds = 100e-6;
+
+enum condition : std::uint8_t { warm, cold_memory, full_host, full_device };
+constexpr std::array condition_names{"", ", cold", ", busy host", ", busy GPU"};
 
 using ferry::space;
 constexpr std::array spaces{space::host, space::pinned, space::device};
@@ -60,6 +67,11 @@ public:
         on_stream_ = random_() % 3 != 0;
         to_plain_ = spaces[to] == space::host;
         name_ = std::string(space_names[from]) + ">" + space_names[to];
+        // A finite kernel could hide that something waited for the long one.
+        condition_ = static_cast<condition>(random_() % (options_.busy ? 3 : 4));
+        std::vector<std::jthread> load;
+        if (condition_ == full_host) load = busy_threads(1);
+        if (condition_ == full_device) load.push_back(busy_device(2));
         targets_.with(spaces[to], [&](auto dst) {
             sources_.with(spaces[from], [&](auto src) {
                 const int sort = options_.threads == 1 ? number % 10 : number % 8;
@@ -91,10 +103,31 @@ private:
     }
 
     void report(const std::string& what, timing t) {
-        const std::string name = name_ + " " + what + (on_stream_ ? "" : " blocking");
+        const std::string name =
+            name_ + " " + what + (on_stream_ ? "" : " blocking") + condition_names[condition_];
         out_.time(name, t);
         ratios_.emplace_back(t.ratio(), name);
-        if (t.ratio() < least_ratio && t.ferry - t.baseline > allowance_seconds) ++short_;
+        const double allowance = condition_ == full_device ? block_seconds : allowance_seconds;
+        if (t.ratio() < least_ratio && t.ferry - t.baseline > allowance) ++short_;
+    }
+
+    /// What lies between two runs. Only a warm job follows the last at once.
+    [[nodiscard]] action pause_for(const auto& dst, const auto& src) const {
+        const auto on_host = [](const auto& memory) -> std::span<const std::byte> {
+            if constexpr (ferry::device_memory<decltype(memory)>) {
+                return {};
+            } else if constexpr (requires { memory.stride(0); }) {
+                return {memory.data(),
+                        (memory.extent(0) - 1) * memory.stride(0) + memory.extent(1)};
+            } else {
+                return {memory.data(), memory.size()};
+            }
+        };
+        if (condition_ == warm) return [] {};
+        return [both = std::array{on_host(dst), on_host(src)}] {
+            for (const auto one : both) evict(one.data(), one.size());
+            other_work();
+        };
     }
 
     /// The most that one thread's job may span.
@@ -123,11 +156,12 @@ private:
         }
         // Several threads repeat the job often enough to outweigh starting them.
         const std::size_t repeats = std::clamp<std::size_t>(16 * MiB / size, 1, 100);
-        const timing t =
-            streams_.size() == 1
-                ? compare(ours[0], theirs[0], seconds_each)
-                : compare(together(ours, repeats), together(theirs, repeats), 4 * seconds_each);
         auto& [dst, src] = operands[0];
+        const action pause = pause_for(dst, src);
+        const timing t = streams_.size() == 1
+                             ? compare(ours[0], theirs[0], seconds_each, pause)
+                             : compare(together(ours, repeats), together(theirs, repeats),
+                                       4 * seconds_each, pause);
         ferry::fill(dst, std::byte{0});
         ours[0]();
         expect_equal(dst, src, name_ + " " + what);
@@ -205,7 +239,8 @@ private:
         auto dst = all_dst.first(end);
         on_stream_ = true;
         report("batch of " + std::to_string(parts.size()) + " up to " + size_text(most),
-               beside_best_batch(dst, all_src, parts, false, !options_.busy, seconds_each));
+               beside_best_batch(dst, all_src, parts, false, !options_.busy, seconds_each,
+                                 pause_for(dst, all_src.first(end))));
     }
 
     void filled() {
@@ -227,6 +262,7 @@ private:
     std::vector<ferry::stream> streams_;
     memories sources_;
     memories targets_;
+    condition condition_ = warm;
     bool on_stream_ = true;
     bool to_plain_ = false; ///< Then ferry's copy is done on return.
     std::string name_;

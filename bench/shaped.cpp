@@ -1,6 +1,8 @@
 // Strided copies. Those on the device alone are queued ten at a time, so that the wait for the
 // stream does not hide them.
 
+#include "baselines.hpp"
+
 #include "harness.hpp"
 
 namespace {
@@ -65,10 +67,12 @@ void face(results& out) {
     job.dstPtr = {theirs.data(), sizeof(double), 1, n};
     job.extent = {sizeof(double), n, n};
     job.kind = cudaMemcpyDeviceToDevice;
-    out.time("x face of 500^3 doubles",
-             compare(queued(10, s, [&] { ferry::copy(ours, u.slice(all, all, 1), s); }),
-                     queued(10, s, [&] { cuda(cudaMemcpy3DAsync(&job, s)); }), 0.2),
-             10);
+    const action by_ferry = queued(10, s, [&] { ferry::copy(ours, u.slice(all, all, 1), s); });
+    out.time("x face of 500^3 doubles, beside cudaMemcpy3D",
+             compare(by_ferry, queued(10, s, [&] { cuda(cudaMemcpy3DAsync(&job, s)); }), 0.2), 10);
+    const auto by_hand = [&] { launch_gather(theirs.data(), u.data() + 1, n * n, n, s); };
+    out.time("x face of 500^3 doubles, beside a hand-written kernel",
+             compare(by_ferry, queued(10, s, by_hand), 0.2), 10);
     expect_equal(ours, theirs, "a face");
 }
 

@@ -59,6 +59,21 @@ timing compare(const action& ferry, const action& baseline, double seconds, cons
     return median(rounds, &timing::ratio);
 }
 
+timing compare_means(const action& ferry, const action& baseline, double seconds,
+                     const action& between) {
+    ferry();
+    baseline();
+    timing total{0, 0};
+    double rounds = 0;
+    for (const auto start = clock_type::now(); seconds_since(start) < seconds; ++rounds) {
+        between();
+        total.baseline += median_seconds(baseline, 1);
+        between();
+        total.ferry += median_seconds(ferry, 1);
+    }
+    return {total.ferry / rounds, total.baseline / rounds};
+}
+
 void results::rate(const std::string& name, timing t, std::size_t moved_bytes) {
     const double gigabytes = static_cast<double>(moved_bytes) / 1e9;
     add(name, gigabytes / t.ferry, gigabytes / t.baseline, "GB/s", t);

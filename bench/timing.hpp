@@ -33,6 +33,10 @@ timing compare(
     const action& ferry, const action& baseline, double seconds = 0.4,
     const action& between = [] {});
 
+/// The same for work with rare long stalls, which a median would hide: the mean of all runs.
+timing compare_means(const action& ferry, const action& baseline, double seconds,
+                     const action& between);
+
 double median_seconds(const action& work, std::size_t runs);
 
 /// Takes results for the table or the JSON list. A ratio above 1 means that ferry is faster.

@@ -52,6 +52,7 @@ add_library(ferry_core
   streams/host_functions.cpp
   streams/stream_state.cpp
   transfer/batch/batch.cpp
+  transfer/batch/overlap.cpp
   transfer/batch/plan.cpp
   transfer/copy/copy.cpp
   transfer/copy/route.cpp

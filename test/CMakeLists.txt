@@ -1,6 +1,6 @@
 set(suites
   owners copy ordering streams pools allocators aliases grids batch process diagnostics model faults soak
-  isolation options access launch graphs everyday arenas)
+  isolation options access launch graphs everyday arenas busy)
 list(TRANSFORM suites REPLACE ".+" "suite/\\0_test.cpp" OUTPUT_VARIABLE sources)
 list(APPEND suites heap planning routes)
 

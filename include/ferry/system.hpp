@@ -89,6 +89,8 @@ struct options {
     std::optional<std::size_t> idle_limit = std::nullopt;
     /// The most bytes of each device that spans may hold, idle or live. FERRY_MEMORY_LIMIT.
     std::optional<std::size_t> memory_limit = std::nullopt;
+    /// Whether copies may use ferry's kernels, and not only the driver. FERRY_COPY_KERNELS.
+    std::optional<bool> copy_kernels = std::nullopt;
 };
 
 /// Overrides the environment variables, at any time and from any thread. A bad value throws

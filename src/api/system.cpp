@@ -38,7 +38,8 @@ void configure(const options& wanted, call_site site) {
 options current_options(call_site site) {
     const entry in("current_options", site, entry::host_only);
     const settings& now = *ctx().settings;
-    return {now.copy_threads.load(), now.idle_limit.load(), now.memory_limit.load()};
+    return {now.copy_threads.load(), now.idle_limit.load(), now.memory_limit.load(),
+            now.copy_kernels.load()};
 }
 
 memory_stats stats(space where, call_site site) {

@@ -76,6 +76,11 @@ unsigned cgroup_core_limit(const fs::path& membership, const fs::path& root) {
     return limit;
 }
 
+void never_preempt_others() noexcept {
+    const sched_param none{};
+    sched_setscheduler(0, SCHED_BATCH, &none);
+}
+
 unsigned usable_cores() {
     static const unsigned limit = cgroup_core_limit("/proc/self/cgroup", "/sys/fs/cgroup");
     cpu_set_t mask;

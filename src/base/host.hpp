@@ -21,6 +21,9 @@ static_storage static_storage_at(const void* address) noexcept;
 /// The cores that the calling thread may use: its affinity mask, cut to the cgroup's CPU limit.
 unsigned usable_cores();
 
+/// From now on, when this thread wakes it takes an idle core or waits its turn.
+void never_preempt_others() noexcept;
+
 /// The tightest CPU limit, in whole cores, on the cgroup that `membership` (as /proc/self/cgroup)
 /// names under `root` (as /sys/fs/cgroup), or on one above it. 0 if there is none.
 unsigned cgroup_core_limit(const std::filesystem::path& membership,

@@ -44,8 +44,14 @@ inline constexpr std::size_t min_transposed_extent = 16;
 
 /// Past this many the memory and the bus are full.
 inline constexpr int max_copy_threads = 16;
-/// Waking a thread costs about this much, so a helper looks for more work that long first.
-inline constexpr std::chrono::microseconds helper_spin{200};
+/// Sleeping and waking cost about this much. So a caller polls for so long before it sleeps between
+/// looks, and in a row of copies the helpers wait so long for the next.
+inline constexpr std::chrono::microseconds spin_time{200};
+inline constexpr std::chrono::microseconds poll_period{50};
+/// A helper that finds no part for so long is one more than the bus needs.
+inline constexpr std::chrono::microseconds helper_patience{100};
+/// A helper offers its core so often, which is well within the scheduler's shortest time slice.
+inline constexpr std::chrono::microseconds helper_turn{400};
 /// A stream's own thread ends after so long without work, and starts again with the next.
 inline constexpr std::chrono::milliseconds thread_linger{20};
 /// A thread takes about as long for one row as for this many contiguous bytes.
@@ -86,7 +92,8 @@ inline constexpr std::size_t joined_chunks_at_once = 24;
 inline constexpr std::size_t ring_bytes = 32 * MiB;
 /// So that all threads can work on one chunk.
 inline constexpr std::size_t max_staged_part_bytes = 64 * KiB;
-/// With so many helpers, the caller does more good by answering the bus at once than by copying.
+/// With so many helpers at work, the caller does more good by answering the bus at once than by
+/// copying.
 inline constexpr unsigned enough_helpers = 6;
 /// The bus is slow to reach lines in a core's own cache, but demoting them halves that core's
 /// speed. It pays while each thread's share is too small to leave the cache by itself, and for

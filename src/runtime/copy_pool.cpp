@@ -1,19 +1,38 @@
 #include "runtime/copy_pool.hpp"
 
+#include "base/backoff.hpp"
 #include "base/call.hpp"
 #include "base/host.hpp"
 #include "base/thread_group.hpp"
-#include "base/thresholds.hpp"
 #include "runtime/settings.hpp"
 
 #include <gsl/util>
 
 namespace ferry::inline FERRY_ABI::detail {
 
-struct copy_pool::task {
-    const std::function<void()>& help;
-    unsigned free_slots;
+/// A helper may keep this after the work is over, but then can begin no part.
+struct shared_work::state {
+    state(const part_function& function, std::size_t all, std::size_t first, bool after_another)
+        : do_part(function), parts(all), in_a_row(after_another), open(first) {}
+
+    bool do_one() noexcept {
+        std::size_t mine = next;
+        do {
+            if (mine >= open) return false;
+        } while (!next.compare_exchange_weak(mine, mine + 1));
+        do_part(mine);
+        ++done;
+        return true;
+    }
+
+    const part_function& do_part;
+    const std::size_t parts;
+    const bool in_a_row;               ///< Another copy has just ended, so another may follow.
+    std::atomic<unsigned> invited = 0; ///< Changed under the pool's lock.
     std::atomic<unsigned> helping = 0;
+    alignas(cache_line_bytes) std::atomic<std::size_t> open;
+    std::atomic<std::size_t> next = 0;
+    alignas(cache_line_bytes) std::atomic<std::size_t> done = 0;
 };
 
 unsigned threads_for(std::size_t wanted) {
@@ -22,71 +41,114 @@ unsigned threads_for(std::size_t wanted) {
     return gsl::narrow_cast<unsigned>(std::min<std::size_t>({wanted, allowed, usable_cores()}));
 }
 
-void copy_pool::run(unsigned threads, const std::function<void()>& help,
-                    const std::function<void()>& lead) {
-    if (threads <= 1) return lead();
-    task mine{help, threads - 1};
-    {
-        const std::scoped_lock held(mutex_);
-        spawn(mine.free_slots);
-        open_.push_back(&mine);
-        free_slots_ += mine.free_slots;
-    }
-    const auto withdraw = gsl::finally([&] {
-        std::unique_lock held(mutex_);
-        std::erase(open_, &mine);
-        free_slots_ -= mine.free_slots;
-        held.unlock();
-        while (mine.helping != 0) std::this_thread::yield();
-    });
-    free_slots_.notify_one();
-    lead();
+shared_work::shared_work(unsigned threads, std::size_t parts, std::size_t open,
+                         part_function do_part)
+    : do_part_(std::move(do_part)), max_helpers_(threads - 1),
+      state_(std::make_shared<state>(do_part_, parts, open, !ctx().copy_threads->follows_pause())) {
+    if (max_helpers_ != 0) ctx().copy_threads->invite(state_, max_helpers_);
 }
 
-bool copy_pool::follows_pause() noexcept {
-    const clock::time_point now = clock::now();
-    return now - last_asked_.exchange(now) > threshold::helper_spin;
+shared_work::~shared_work() {
+    const std::size_t begun = state_->next.exchange(state_->parts);
+    ctx().copy_threads->withdraw(state_);
+    for (backoff patience; state_->done != begun;) patience.wait();
+    ctx().copy_threads->note_copy();
+}
+
+void shared_work::open_below(std::size_t part) noexcept {
+    Expects(part <= state_->parts);
+    if (state_->open != part) state_->open = part;
+}
+
+bool shared_work::do_one() noexcept { return state_->do_one(); }
+
+std::size_t shared_work::parts_in_progress() const noexcept {
+    const std::size_t done = state_->done;
+    return state_->next - done;
+}
+
+void shared_work::ask_for_help() {
+    const unsigned helping = state_->helping;
+    if (state_->invited != 0 || helping >= max_helpers_ ||
+        state_->next + std::size_t{2} * (helping + 1) > state_->open)
+        return;
+    ctx().copy_threads->invite(state_, std::min(helping + 1, max_helpers_ - helping));
+}
+
+bool copy_pool::follows_pause() const noexcept {
+    return clock::now() - last_copy_.load() > threshold::spin_time;
 }
 
 void copy_pool::shutdown() noexcept {
     stopping_ = true;
-    ++free_slots_;
-    free_slots_.notify_all();
+    ++invitations_;
+    invitations_.notify_all();
 }
 
-/// If a thread cannot start, the others do its share.
-void copy_pool::spawn(unsigned wanted) {
-    succeeds([&] {
-        for (; helpers_ < wanted; ++helpers_)
-            ctx().threads->spawn("ferry-copy", [this] { serve(); });
-    });
+void copy_pool::invite(const work_ptr& work, unsigned helpers) {
+    Expects(work->invited == 0);
+    {
+        const std::scoped_lock held(mutex_);
+        succeeds([&] { // if a thread cannot start, the others do its share
+            for (; helpers_ < helpers; ++helpers_)
+                ctx().threads->spawn("ferry-copy", [this] { serve(); });
+        });
+        inviting_.push_back(work);
+        work->invited = helpers;
+        invitations_ += helpers;
+    }
+    invitations_.notify_one();
 }
 
-copy_pool::task* copy_pool::take_slot() {
+void copy_pool::withdraw(const work_ptr& work) noexcept {
+    if (work->invited == 0) return;
+    const std::scoped_lock held(mutex_);
+    std::erase(inviting_, work);
+    invitations_ -= work->invited.exchange(0);
+}
+
+copy_pool::work_ptr copy_pool::accept() {
     // All the helpers come at once, and one that slept on the lock would miss a short copy.
     const std::unique_lock held(mutex_, std::try_to_lock);
-    if (!held || open_.empty()) return nullptr;
-    task* const found = open_.front();
-    ++found->helping;
-    --free_slots_;
-    if (--found->free_slots == 0) open_.erase(open_.begin());
-    return found;
+    if (!held || inviting_.empty()) return nullptr;
+    work_ptr work = inviting_.front();
+    ++work->helping;
+    --invitations_;
+    if (--work->invited == 0) inviting_.erase(inviting_.begin());
+    return work;
+}
+
+void copy_pool::help(shared_work::state& work) {
+    constexpr unsigned fan_out = 3;
+    // Helpers wake each other in a tree, which spares the caller the system calls.
+    for (unsigned i = 0; i < fan_out && i < invitations_ && work.next < work.parts; ++i)
+        invitations_.notify_one();
+    backoff idle;
+    for (backoff turn; work.next < work.parts;) {
+        if (work.do_one()) {
+            idle.reset();
+        } else if (idle.waited() > threshold::helper_patience) {
+            break;
+        }
+        // If the core is wanted, it goes between two parts and not in the middle of one.
+        if (turn.waited() < threshold::helper_turn) continue;
+        std::this_thread::yield();
+        turn.reset();
+    }
+    --work.helping;
 }
 
 void copy_pool::serve() {
-    constexpr unsigned fan_out = 3;
-    for (auto last_busy = clock::now(); !stopping_;) {
-        if (task* const joined = free_slots_ != 0 ? take_slot() : nullptr) {
-            // Helpers wake each other in a tree, which spares the caller the system calls.
-            for (unsigned i = 0; i < fan_out && i < free_slots_; ++i) free_slots_.notify_one();
-            joined->help();
-            --joined->helping;
-            last_busy = clock::now();
-        } else if (clock::now() - last_busy < threshold::helper_spin) {
+    never_preempt_others();
+    for (clock::time_point awake_until; !stopping_;) {
+        if (const work_ptr work = invitations_ != 0 ? accept() : nullptr) {
+            help(*work);
+            const bool more_may_come = work->in_a_row && work->next >= work->parts;
+            awake_until = more_may_come ? clock::now() + threshold::spin_time : clock::time_point();
+        } else if (clock::now() < awake_until) {
             std::this_thread::yield();
         } else {
-            free_slots_.wait(0);
-            last_busy = clock::now();
+            invitations_.wait(0);
         }
     }
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/bytes.hpp"
 #include "runtime/context.hpp"
 
 #include <chrono>
@@ -7,35 +8,64 @@
 
 namespace ferry::inline FERRY_ABI::detail {
 
-/// The thread pool that helps with copies on the host. Its threads start on first need.
+/// A copy's work on the host, in numbered parts that its caller and the pool's helpers take in
+/// turn.
+///
+/// A helper holds nothing between two parts, so the caller never waits for one to come or to go. It
+/// must be able to finish alone.
+class shared_work {
+public:
+    using part_function = std::function<void(std::size_t)>;
+
+    /// `do_part` must not throw. The parts below `open` may begin at once.
+    shared_work(unsigned threads, std::size_t parts, std::size_t open, part_function do_part);
+    shared_work(shared_work&&) = delete;
+    /// Lets no more parts begin, and waits for those that have.
+    ~shared_work();
+
+    void open_below(std::size_t part) noexcept;
+    /// False if no part is open.
+    bool do_one() noexcept;
+    [[nodiscard]] std::size_t parts_in_progress() const noexcept;
+    /// Helpers leave when they run out of open parts. This calls some back, if parts are waiting.
+    void ask_for_help();
+
+private:
+    friend class copy_pool;
+    struct state;
+
+    const part_function do_part_;
+    const unsigned max_helpers_;
+    const std::shared_ptr<state> state_;
+};
+
+/// The threads that help with copies on the host. They start on first need.
 class copy_pool {
 public:
-    /// Runs `lead` on the calling thread, and `help` on up to `threads - 1` helpers that happen to
-    /// be free. The caller never waits for a helper to come, so `lead` must be able to finish
-    /// alone. Returns when all who joined are done. `help` must not throw.
-    void run(unsigned threads, const std::function<void()>& help,
-             const std::function<void()>& lead);
-
-    /// Whether the last caller asked so long ago that helpers woken for it would be asleep again.
-    [[nodiscard]] bool follows_pause() noexcept;
+    /// Whether the last copy that could use helpers was so long ago that they are asleep.
+    [[nodiscard]] bool follows_pause() const noexcept;
+    void note_copy() noexcept { last_copy_ = clock::now(); }
 
     /// Lets the helpers end.
     void shutdown() noexcept;
 
 private:
+    friend class shared_work;
     using clock = std::chrono::steady_clock;
-    struct task;
+    using work_ptr = std::shared_ptr<shared_work::state>;
 
-    void spawn(unsigned wanted);
-    task* take_slot();
+    void invite(const work_ptr& work, unsigned helpers);
+    void withdraw(const work_ptr& work) noexcept;
+    work_ptr accept();
+    void help(shared_work::state& work);
     void serve();
 
     std::mutex mutex_;
-    std::vector<task*> open_;
-    std::atomic<unsigned> free_slots_ = 0;
+    std::vector<work_ptr> inviting_;
+    std::atomic<unsigned> invitations_ = 0;
     unsigned helpers_ = 0;
     std::atomic<bool> stopping_ = false;
-    std::atomic<clock::time_point> last_asked_{clock::time_point()};
+    std::atomic<clock::time_point> last_copy_{clock::time_point()};
 };
 
 /// How many threads to plan for, the caller included, if the copy could use `wanted`.
@@ -47,11 +77,9 @@ template <class Body> void parallel_for(std::size_t total, unsigned threads, con
         for (std::size_t i = 0; i < total; ++i) body(i);
         return;
     }
-    std::atomic<std::size_t> next = 0;
-    const auto work = [&] {
-        for (std::size_t i = next++; i < total; i = next++) body(i);
-    };
-    ctx().copy_threads->run(threads, std::cref(work), std::cref(work));
+    shared_work work(threads, total, total, std::cref(body));
+    while (work.do_one()) {
+    }
 }
 
 } // namespace ferry::inline FERRY_ABI::detail

@@ -99,6 +99,7 @@ void settings::read_environment() {
     sync = variable("FERRY_SYNC", parse_switch, false);
     profile = variable("FERRY_PROFILE", parse_switch, false);
     copy_threads = variable("FERRY_COPY_THREADS", parse_count<max_copy_threads>, max_copy_threads);
+    copy_kernels = variable("FERRY_COPY_KERNELS", parse_switch, true);
     idle_limit = variable("FERRY_IDLE_LIMIT", parse_size<0>, options::automatic);
     memory_limit = variable("FERRY_MEMORY_LIMIT", parse_size<1>, options::automatic);
 }
@@ -110,6 +111,7 @@ void settings::apply(const options& wanted) {
     check_limit("idle_limit", wanted.idle_limit, 0);
     check_limit("memory_limit", wanted.memory_limit, 1);
     if (wanted.copy_threads) copy_threads = threads;
+    if (wanted.copy_kernels) copy_kernels = *wanted.copy_kernels;
     if (wanted.idle_limit) idle_limit = *wanted.idle_limit;
     if (wanted.memory_limit) memory_limit = *wanted.memory_limit;
 }

@@ -23,6 +23,7 @@ public:
     bool profile = false;
 
     std::atomic<int> copy_threads = 1;
+    std::atomic<bool> copy_kernels = true;
     std::atomic<std::size_t> idle_limit = options::automatic;
     std::atomic<std::size_t> memory_limit = options::automatic;
 

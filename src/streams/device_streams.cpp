@@ -7,6 +7,9 @@ namespace {
 
 using origin = stream_state::origin;
 
+/// The driver clamps it. A memset is a kernel, and would otherwise wait for all of a full GPU's.
+constexpr int highest_priority = -1000;
+
 stream_info identify(void* native) {
     if (native == nullptr) return {{nullptr, resolve_device(current_device)}};
     require_native_streams("Pass a ferry::stream.");
@@ -46,7 +49,8 @@ device_streams::device_streams(int device)
 
 device_streams::~device_streams() {
     const int device = std::exchange(default_stream, nullptr)->device();
-    private_.reset(); // both give back their events
+    private_.reset(); // all give back their events
+    for_lending_.clear();
     for (const auto& events : idle_events_) {
         for (void* const event : events)
             ignore_errors([&] { driver().streams->destroy_event({event, device}); });
@@ -55,8 +59,17 @@ device_streams::~device_streams() {
 
 stream_state& device_streams::private_stream() {
     const std::scoped_lock held(mutex_);
-    if (!private_) private_ = create_stream(default_stream->device(), 0, true);
+    if (!private_) private_ = create_stream(default_stream->device(), highest_priority, true);
     return *private_;
+}
+
+std::shared_ptr<stream_state> device_streams::lend() {
+    const std::scoped_lock held(mutex_);
+    for (const auto& one : for_lending_) {
+        if (one.use_count() == 1) return one;
+    }
+    return for_lending_.emplace_back(
+        create_stream(default_stream->device(), highest_priority, true));
 }
 
 stream_state& prepare_default_stream(stream_state& stream) {

@@ -14,6 +14,8 @@ public:
 
     /// ferry's own non-blocking stream. Nothing on it ever waits for a user's work.
     stream_state& private_stream();
+    /// Another such stream, which the caller has alone for as long as it holds the result.
+    [[nodiscard]] std::shared_ptr<stream_state> lend();
 
     std::shared_ptr<stream_state> default_stream;
 
@@ -23,6 +25,7 @@ private:
     std::array<std::vector<void*>, 2> idle_events_; ///< Untimed, and timed.
     std::mutex mutex_;
     std::shared_ptr<stream_state> private_;
+    std::vector<std::shared_ptr<stream_state>> for_lending_;
 };
 
 inline stream_state& private_stream(int device) { return ctx().streams[device].private_stream(); }

@@ -6,6 +6,8 @@
 #include "streams/device_streams.hpp"
 #include "streams/host_functions.hpp"
 
+#include <gsl/util>
+
 namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
@@ -142,6 +144,15 @@ bool submission::may_wait() {
 void submission::drain() {
     if (!drained_) stream_->synchronize(lacks_default_order());
     drained_ = true;
+}
+
+void submission::run_to_end(const std::function<void(stream_handle)>& work) {
+    Expects(drained_);
+    // On the default stream, each step would wait for the latest kernels of other threads.
+    const auto aside = stream_->is_default() ? ctx().streams[stream_->device()].lend() : nullptr;
+    const auto restore = gsl::finally([this, own = stream_] { stream_ = own; });
+    if (aside) stream_ = aside.get();
+    queue_through(nullptr, std::cref(work));
 }
 
 void submission::wait_for_host_functions() {

@@ -49,6 +49,9 @@ public:
         return ctx().memory[stream_->device()].pinned_scratch.acquire(bytes);
     }
 
+    /// After `drain`: runs `work(handle)`, which queues in many steps and sees them all finish.
+    void run_to_end(const std::function<void(stream_handle)>& work);
+
     /// Runs `work(handle)`, which queues on memory that may go as soon as this returns or throws.
     /// That is a scratch buffer, which then notes the use; or with none, `work` sees it all finish.
     template <class Work> void queue_through(block* scratch, const Work& work) {

@@ -185,6 +185,51 @@ TEST_CASE("an entry that writes what another touches is refused before a byte mo
     CHECK(all_equal(contents(x), 2));
 }
 
+TEST_CASE("interleaved boxes of a grid are refused just when one writes what another touches") {
+    constexpr int side = 12;
+    std::mt19937 random(3);
+    std::vector<int> cells(std::size_t{side} * side * side);
+    const std::vector<int> elsewhere(cells.size());
+    int refused = 0;
+    for (int trial = 0; trial < 400; ++trial) {
+        ferry::batch boxes;
+        std::vector<int> sink(8 * cells.size());
+        std::vector<int> writes(cells.size());
+        std::vector<int> touches(cells.size());
+        for (std::size_t entry = 0, n = 2 + random() % 7; entry < n; ++entry) {
+            std::vector<ferry::interval> at(3, {0, side});
+            for (ferry::interval& one : at) {
+                const int first = static_cast<int>(random() % side);
+                one = random() % 3 == 0
+                          ? ferry::interval{0, side}
+                          : ferry::interval{first, std::min(first + 1 + trial % 2, side)};
+            }
+            const auto box_of = [&](auto&& memory) {
+                return ferry::as_grid(memory, {side, side, side}).slice(at[0], at[1], at[2]);
+            };
+            const bool is_written = random() % 2 == 0;
+            is_written
+                ? boxes.add(box_of(cells), box_of(elsewhere))
+                : boxes.add(box_of(std::span(sink).subspan(entry * cells.size(), cells.size())),
+                            box_of(cells));
+            std::vector<int> marks(cells.size());
+            ferry::fill(box_of(marks), 1);
+            for (std::size_t i = 0; i < marks.size(); ++i) {
+                touches[i] += marks[i];
+                writes[i] += is_written ? marks[i] : 0;
+            }
+        }
+        bool meet = false;
+        for (std::size_t i = 0; i < cells.size(); ++i)
+            meet = meet || (writes[i] > 0 && touches[i] > 1);
+        refused += meet ? 1 : 0;
+        if (meet) CHECK_REFUSED(overlap, "A batch's entries are unordered", ferry::copy(boxes));
+        if (!meet) CHECK_NOTHROW(ferry::copy(boxes));
+    }
+    CHECK(refused > 80);
+    CHECK(refused < 320);
+}
+
 TEST_CASE("a batch whose span is gone is refused, even if its address is in use again") {
     const ferry::stream s;
     const auto source = ferry::to_device({1, 2});

@@ -166,7 +166,27 @@ void launch_poll(const int* flag, ferry::native_stream s) {
     spin<<<1, 1, 0, s>>>(flag, longest_hold.count() / 6);
 }
 void launch_nothing(ferry::native_stream s) { nothing<<<1, 1, 0, s>>>(); }
+
+static __global__ void short_block(const volatile int* flag) {
+    constexpr long long cycles = 150'000;
+    if (__syncthreads_or(threadIdx.x == 0 && *flag != 0) != 0) return;
+    for (const long long start = clock64(); clock64() - start < cycles;) {
+    }
+}
 #endif
+
+void launch_short_blocks([[maybe_unused]] const int* flag,
+                         [[maybe_unused]] ferry::native_stream s) {
+#ifdef __CUDACC__
+    short_block<<<4'000'000, 1024, 0, s>>>(flag);
+#endif
+}
+
+void prefer_blocking_waits() {
+#ifdef __CUDACC__
+    cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync);
+#endif
+}
 
 std::size_t free_device_memory() {
     std::size_t available = 0;

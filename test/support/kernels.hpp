@@ -28,10 +28,14 @@ void sum_tracked(ferry::device_view<int> total, ferry::device_view<const int> va
 /// Sets `seen[0]` at index 0, and `seen[1]` at index n - 1.
 void mark_ends(ferry::device_view<int> seen, std::size_t n, ferry::stream_ref s);
 
-// These two call nothing of ferry's, and exist only on cuda.
+// These call nothing of ferry's, and work only on cuda.
 /// Runs until the flag, in device memory, is not 0; or for about ten seconds.
 void launch_poll(const int* flag, ferry::native_stream s);
 void launch_nothing(ferry::native_stream s);
+/// Fills the GPU with blocks of 100 us until the flag is not 0, or for some seconds.
+void launch_short_blocks(const int* flag, ferry::native_stream s);
+/// Sets cudaDeviceScheduleBlockingSync.
+void prefer_blocking_waits();
 
 /// As the CUDA runtime tells it; 0 on other back ends.
 std::size_t free_device_memory();

@@ -32,6 +32,14 @@ const char* describe(CUresult result) noexcept {
 
 } // namespace
 
+void launch_urgently(CUfunction kernel, unsigned blocks, void* arguments, CUstream s) {
+    CUlaunchAttribute priority{};
+    priority.id = CU_LAUNCH_ATTRIBUTE_PRIORITY;
+    FERRY_CU(cuCtxGetStreamPriorityRange, nullptr, &priority.value.priority);
+    const CUlaunchConfig config{blocks, 1, 1, threads_per_block, 1, 1, 0, s, &priority, 1};
+    FERRY_CU(cuLaunchKernelEx, &config, kernel, &arguments, nullptr);
+}
+
 failure classify(CUresult result) noexcept {
     switch (result) {
     case CUDA_ERROR_OUT_OF_MEMORY: return failure::out_of_memory;

@@ -30,6 +30,8 @@ CUfunction find_kernel(const void* symbol);
 /// The same for a user's; null if it is none. Both leave the user's unread error, if they succeed.
 CUfunction find_user_kernel(const void* symbol, runtime_lookup find);
 void* find_variable(const void* symbol, runtime_lookup find);
+/// Launches one of ferry's kernels ahead of the blocks that other kernels still have waiting.
+void launch_urgently(CUfunction kernel, unsigned blocks, void* arguments, CUstream s);
 /// The runtime's last error on this thread, which stays there, and the words for it.
 std::pair<CUresult, const char*> peek_runtime_error();
 pointer_info locate(const void* address);

@@ -39,10 +39,8 @@ template <class Arguments>
 void launch(stream_handle s, std::size_t which, std::size_t blocks, Arguments arguments) {
     const on_device scope(s.device);
     load_kernels(s.device);
-    void* parameter = &arguments;
-    FERRY_CU(cuLaunchKernel, scope.state.kernels[which],
-             static_cast<unsigned>(std::min(blocks, max_blocks)), 1, 1, threads_per_block, 1, 1, 0,
-             native(s), &parameter, nullptr);
+    launch_urgently(scope.state.kernels[which], static_cast<unsigned>(std::min(blocks, max_blocks)),
+                    &arguments, native(s));
 }
 
 std::size_t blocks_for(const walk& words) {

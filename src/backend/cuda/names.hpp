@@ -20,6 +20,7 @@
     X(cuCtxGetCurrent, 4000)                                                                       \
     X(cuCtxGetDevice, 2000)                                                                        \
     X(cuCtxGetId, 12000)                                                                           \
+    X(cuCtxGetStreamPriorityRange, 5050)                                                           \
     X(cuCtxPopCurrent, 4000)                                                                       \
     X(cuCtxPushCurrent, 4000)                                                                      \
     X(cuCtxSetCurrent, 4000)                                                                       \
@@ -47,6 +48,7 @@
     X(cuInit, 2000)                                                                                \
     X(cuLaunchHostFunc, 10000)                                                                     \
     X(cuLaunchKernel, 4000)                                                                        \
+    X(cuLaunchKernelEx, 11060)                                                                     \
     X(cuMemAddressFree, 10020)                                                                     \
     X(cuMemAddressReserve, 10020)                                                                  \
     X(cuMemAdvise, 12020)                                                                          \

@@ -102,8 +102,14 @@ public:
 
     void* create_event(int device, bool timed) override {
         const beside_capture scope(device);
+        // A wait for a stream follows the device's flags by itself; one for an event does not.
+        unsigned device_flags = 0;
+        int active = 0;
+        FERRY_CU(cuDevicePrimaryCtxGetState, device, &device_flags, &active);
+        unsigned flags = timed ? CU_EVENT_DEFAULT : CU_EVENT_DISABLE_TIMING;
+        if ((device_flags & CU_CTX_SCHED_BLOCKING_SYNC) != 0) flags |= CU_EVENT_BLOCKING_SYNC;
         CUevent made = nullptr;
-        FERRY_CU(cuEventCreate, &made, timed ? CU_EVENT_DEFAULT : CU_EVENT_DISABLE_TIMING);
+        FERRY_CU(cuEventCreate, &made, flags);
         return made;
     }
 

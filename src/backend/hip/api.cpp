@@ -171,6 +171,12 @@ pointer_info locate(const void* address) {
             std::max(facts.device, 0)};
 }
 
+/// HIP has priorities only for streams.
+void launch_urgently(CUfunction kernel, unsigned blocks, void* arguments, CUstream s) {
+    FERRY_CU(cuLaunchKernel, kernel, blocks, 1, 1, threads_per_block, 1, 1, 0, s, &arguments,
+             nullptr);
+}
+
 failure classify(CUresult result) noexcept {
     switch (result) {
     case hipErrorOutOfMemory: return failure::out_of_memory;

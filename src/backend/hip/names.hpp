@@ -46,6 +46,8 @@ inline constexpr auto
     CU_MEM_ADVISE_UNSET_ACCESSED_BY        = hipMemAdviseUnsetAccessedBy;
 inline constexpr unsigned
     CU_EVENT_DEFAULT             = hipEventDefault,
+    CU_CTX_SCHED_BLOCKING_SYNC   = hipDeviceScheduleBlockingSync,
+    CU_EVENT_BLOCKING_SYNC       = hipEventBlockingSync,
     CU_EVENT_DISABLE_TIMING      = hipEventDisableTiming,
     CU_STREAM_DEFAULT            = hipStreamDefault,
     CU_STREAM_NON_BLOCKING       = hipStreamNonBlocking,

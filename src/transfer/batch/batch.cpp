@@ -3,6 +3,7 @@
 #include "memory/foreign.hpp"
 #include "memory/index.hpp"
 #include "runtime/copy_pool.hpp"
+#include "runtime/settings.hpp"
 #include "streams/device_streams.hpp"
 
 #include <cstring>
@@ -180,9 +181,12 @@ void batch_state::run(stream_state* stream) {
     submission work(stream, operands_);
     batch_plan::inputs run;
     if (work.has_stream()) {
-        run = {work.stream().device(), !work.capturing() && !work.stream().is_default(),
+        // A back end with no lists takes them by kernel.
+        const bool kernels = ctx().settings->copy_kernels;
+        run = {work.stream().device(), kernels && !work.capturing() && !work.stream().is_default(),
                std::ranges::any_of(
-                   operands_, [](const operand* o) { return o->pageable() && o->reachable(); })};
+                   operands_, [](const operand* o) { return o->pageable() && o->reachable(); }),
+               kernels};
     }
     const auto elsewhere = [&](const operand* o) { return o->on_device_other_than(run.device); };
     if (work.capturing() && std::ranges::any_of(operands_, elsewhere))

@@ -28,7 +28,7 @@ batch_plan::entry_route route_for(const batch_entry& e, const shape& rows, bool 
             return bytes <= max_unpacked_entry_bytes ? list_unpacked : alone;
         if (few || bytes >= long_entry_bytes) return list;
     }
-    return bytes <= max_kernel_entry_bytes ? kernel : alone;
+    return run.may_launch && bytes <= max_kernel_entry_bytes ? kernel : alone;
 }
 
 } // namespace
@@ -86,55 +86,6 @@ void batch_plan::add_row(const batch_entry& entry, std::size_t to, std::size_t f
         part.src += done;
         part.bytes = gsl::narrow_cast<std::uint32_t>(std::min(max_piece_bytes, bytes - done));
         ++current.pieces;
-    }
-}
-
-void check_entries_apart(const batch_entries& entries) {
-    struct side {
-        byte_range range;
-        std::uint32_t entry;
-        bool writes;
-    };
-    std::vector<side> all;
-    all.reserve(entries.size());
-    byte_range written; // bounds them all
-    for (const bool writes : {true, false}) {
-        for (std::uint32_t i = 0; const batch_entry& entry : entries) {
-            const byte_range range =
-                entry.width == 0 ? byte_range{} : (writes ? entry.dst : entry.src).range();
-            if (writes && !range.empty()) written = written.hull(range);
-            if (range.intersects(written)) all.push_back({range, i, writes});
-            ++i;
-        }
-    }
-    std::ranges::sort(all, {}, [](const side& s) { return s.range.begin; });
-
-    const auto memory_of = [&](const side& s) {
-        const batch_entry& entry = entries[s.entry];
-        return s.writes ? std::pair(entry.dst, entry.rows())
-                        : std::pair(entry.src, reversed(entry.rows()));
-    };
-    // A sweep by address. Only entries whose bounds meet get the exact test.
-    const auto test_against = [&](std::vector<side>& open, const side& next) {
-        std::erase_if(open, [&](const side& s) { return s.range.end <= next.range.begin; });
-        for (const side& earlier : open) {
-            const auto [a, a_rows] = memory_of(earlier);
-            const auto [b, b_rows] = memory_of(next);
-            if (!overlaps(a.at.address, a_rows, b.at.address, b_rows)) continue;
-            const auto [writer, other] =
-                earlier.writes ? std::pair(earlier, next) : std::pair(next, earlier);
-            fail(errc::overlap, "entry ", writer.entry, " (", entries[writer.entry].site,
-                 ") writes memory of ", a.name("a span"), " that entry ", other.entry, " (",
-                 entries[other.entry].site, ") ", other.writes ? "writes" : "reads",
-                 ". A batch's entries are unordered: put them in two batches.");
-        }
-    };
-    std::vector<side> writing;
-    std::vector<side> reading;
-    for (const side& next : all) {
-        test_against(writing, next);
-        if (next.writes) test_against(reading, next);
-        (next.writes ? writing : reading).push_back(next);
     }
 }
 

@@ -28,8 +28,9 @@ struct batch_plan {
     /// What the stream of a run allows.
     struct inputs {
         int device = 0;
-        bool may_list = false; ///< It can take a list of copies for the copy engines.
-        bool locked = false;   ///< Some pages of the pageable operands are locked by now.
+        bool may_list = false;  ///< It can take a list of copies for the copy engines.
+        bool locked = false;    ///< Some pages of the pageable operands are locked by now.
+        bool may_launch = true; ///< The option `copy_kernels`.
 
         friend auto operator<=>(const inputs&, const inputs&) = default;
     };

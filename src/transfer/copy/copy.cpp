@@ -2,6 +2,7 @@
 
 #include "memory/foreign.hpp"
 #include "runtime/copy_pool.hpp"
+#include "runtime/settings.hpp"
 
 #include <gsl/util>
 
@@ -56,6 +57,7 @@ route take(route chosen, const copy_task& task, submission& work) {
             task.dst.at.where == space::pinned && task.src.at.where == space::pinned;
         if (within_pinned && task.rows.flat() && queue_within_pinned(task, work.capturing(), s))
             return route::driver;
+        if (!ctx().settings->copy_kernels) break;
         driver().copies->copy_strided(task.dst.at.address, task.src.at.address, task.rows, s);
         return chosen;
     }
@@ -81,9 +83,11 @@ route quickest_route(const copy_task& task, submission& work) {
     in.one_thread =
         on_host && threads_wanted(task.rows) > 1 && work.has_stream() && threads_for(2) == 1;
     const route best = choose_route(in, task.rows);
-    // The second of several copies in a row wakes the threads for the rest.
-    const bool asleep = best == route::staged && ctx().copy_threads->follows_pause();
-    return asleep && !repays_waking(in, task.rows) ? route::driver : best;
+    copy_pool& helpers = *ctx().copy_threads;
+    if (best != route::staged || repays_waking(in, task.rows) || !helpers.follows_pause())
+        return best;
+    helpers.note_copy(); // the second of several copies in a row wakes them for the rest
+    return route::driver;
 }
 
 } // namespace
@@ -170,7 +174,8 @@ void queue_by_driver(copy_kind kind, typed_pointer dst, typed_pointer src, const
 
 void queue_direct(copy_kind kind, typed_pointer dst, typed_pointer src, const shape& rows,
                   stream_handle s) {
-    if (choose_route({dst.where, src.where}, rows) != route::kernel)
+    if (!ctx().settings->copy_kernels ||
+        choose_route({dst.where, src.where}, rows) != route::kernel)
         return queue_by_driver(kind, dst, src, rows, s);
     driver().copies->copy_strided(dst.address, src.address, rows, s);
 }

@@ -1,12 +1,9 @@
 // The two routes that take pageable memory through pinned memory.
 
+#include "base/backoff.hpp"
 #include "memory/pages.hpp"
 #include "runtime/copy_pool.hpp"
 #include "transfer/copy/copy.hpp"
-
-#include <gsl/util>
-
-#include <thread>
 
 namespace ferry::inline FERRY_ABI::detail {
 namespace {
@@ -69,36 +66,42 @@ public:
           chunks_(rows, plan_.chunk_bytes),
           slots_(std::min(
               {threshold::ring_bytes / plan_.chunk_bytes, plan_.chunks_at_once, chunks_.size()})),
-          ring_start_(ring_start), stream_(s) {}
+          ring_start_(ring_start), stream_(s), threads_(threads) {}
 
-    void lead() {
-        const auto dismiss = gsl::finally([this] { over_ = true; });
+    void run() {
         const std::size_t total = chunks_.size();
-        while (crossed_ < total || copied_ < total) {
-            const std::size_t open = task_.upload() ? std::min(crossed_ + slots_, total) : crossed_;
-            if (open != open_) open_ = open;
-            if (parts_done_[copied_ % slots_] >= (copied_ / slots_ + 1) * plan_.parts) {
-                ++copied_;
-            } else if (const std::size_t n = chunks_to_queue(); n != 0) {
-                queue(n);
-            } else if (const transfer& oldest = transfers_[crossed_ % slots_];
-                       crossed_ < queued_ && oldest.event && oldest.event->done()) {
-                crossed_ = oldest.end;
-                --in_flight_;
-            } else if (helpers_ >= threshold::enough_helpers || !copy_one_part()) {
-                std::this_thread::yield();
-            }
-        }
-    }
-
-    void help() {
-        ++helpers_;
-        while (!over_ && next_part_ < chunks_.size() * plan_.parts) {
-            if (!copy_one_part()) std::this_thread::yield();
+        const auto open_parts = [&] {
+            return (task_.upload() ? std::min(crossed_ + slots_, total) : crossed_) * plan_.parts;
+        };
+        shared_work host(threads_, total * plan_.parts, open_parts(),
+                         [this](std::size_t part) { copy_part(part); });
+        for (backoff idle; crossed_ < total || copied_ < total;) {
+            host.open_below(open_parts());
+            const bool moved = advance();
+            if (!moved && in_flight_ < 2) host.ask_for_help(); // the bus is about to starve
+            moved || (host.parts_in_progress() < threshold::enough_helpers && host.do_one())
+                ? idle.reset()
+                : idle.wait();
         }
     }
 
 private:
+    /// Takes a chunk to its next stage, if one is ready for it.
+    bool advance() {
+        const transfer& oldest = transfers_[crossed_ % slots_];
+        if (parts_done_[copied_ % slots_] >= (copied_ / slots_ + 1) * plan_.parts) {
+            ++copied_;
+        } else if (const std::size_t n = chunks_to_queue(); n != 0) {
+            queue(n);
+        } else if (crossed_ < queued_ && oldest.event && oldest.event->done()) {
+            crossed_ = oldest.end;
+            --in_flight_;
+        } else {
+            return false;
+        }
+        return true;
+    }
+
     [[nodiscard]] chunk chunk_at(std::size_t number) const {
         return {task_, chunks_[number], ring_start_ + number % slots_ * plan_.chunk_bytes};
     }
@@ -122,13 +125,7 @@ private:
         ++in_flight_;
     }
 
-    /// False if no chunk is open to the host.
-    bool copy_one_part() {
-        std::size_t mine = next_part_;
-        do {
-            if (mine / plan_.parts >= open_) return false;
-        } while (!next_part_.compare_exchange_weak(mine, mine + 1));
-
+    void copy_part(std::size_t mine) {
         const chunk whole = chunk_at(mine / plan_.parts);
         const tiling parts(whole.host_rows(), plan_.part_bytes);
         for (std::size_t i = mine % plan_.parts; i < parts.size(); i += plan_.parts) {
@@ -136,7 +133,6 @@ private:
             if (plan_.demote) demote(touched);
         }
         ++parts_done_[mine / plan_.parts % slots_];
-        return true;
     }
 
     const copy_task& task_;
@@ -145,6 +141,7 @@ private:
     const std::size_t slots_;
     const typed_pointer ring_start_;
     const stream_handle stream_;
+    const unsigned threads_;
 
     // The leader's own. Chunks are queued, cross the bus, and are copied on the host, each in
     // order.
@@ -159,12 +156,7 @@ private:
     std::size_t copied_ = 0;
     std::size_t in_flight_ = 0;
 
-    /// The host may work on the chunks below this one.
-    alignas(cache_line_bytes) std::atomic<std::size_t> open_ = 0;
-    std::atomic<std::size_t> next_part_ = 0;
-    std::atomic<bool> over_ = false;
     alignas(cache_line_bytes) chunk_counts parts_done_{};
-    std::atomic<unsigned> helpers_ = 0;
 };
 
 } // namespace
@@ -181,11 +173,8 @@ bool copy_staged(const copy_task& task, submission& work) {
     // The threads share each chunk, and on a fresh huge page each would clear a copy of it.
     if (!task.upload() && reach(rows) == rows.bytes() && rows.bytes() >= 2 * huge_page_bytes)
         fault_in(task.dst.at.address, rows.bytes());
-    pipeline chunks(task, rows, threads, ring ? ring->base : typed_pointer{pageable_ring.get()},
-                    work.stream().handle());
-    work.queue_through(nullptr, [&](stream_handle) {
-        ctx().copy_threads->run(threads, [&] { chunks.help(); }, [&] { chunks.lead(); });
-    });
+    const typed_pointer slots = ring ? ring->base : typed_pointer{pageable_ring.get()};
+    work.run_to_end([&](stream_handle s) { pipeline(task, rows, threads, slots, s).run(); });
     return true;
 }
 
