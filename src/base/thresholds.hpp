@@ -58,13 +58,16 @@ inline constexpr std::chrono::milliseconds thread_linger{20};
 inline constexpr std::size_t row_cost_bytes = 128;
 /// The least work that repays one more thread.
 inline constexpr std::size_t bytes_per_thread = 128 * KiB;
+/// One that has to wake first needs this many times as much.
+inline constexpr std::size_t waking_cost = 2;
 /// Threads share a copy evenly if each takes so many parts, but a smaller part is mostly overhead.
 inline constexpr std::size_t parts_per_thread = 8;
 inline constexpr std::size_t min_part_bytes = 32 * KiB;
 
 // Copies and fills within the host.
 
-/// From here the destination would not stay in the caches, so reading it in first is wasted.
+/// From here the destination would not stay in the caches, so reading it in first is wasted. An
+/// upload this long is quicker through the shared cache than through memory, given the threads.
 inline constexpr std::size_t streaming_bytes = 16 * MiB;
 /// memcpy goes around the caches too soon for a copy that fits them, unless it is given so little.
 inline constexpr std::size_t cached_part_bytes = 256 * KiB;
@@ -101,6 +104,8 @@ inline constexpr unsigned enough_helpers = 6;
 inline constexpr std::size_t cached_share_bytes = 512 * KiB;
 inline constexpr unsigned spare_threads = 12;
 inline constexpr std::size_t spare_share_bytes = 6 * MiB;
+/// With fewer really at work, as on a busy host, the cores are slower than the bus in any case.
+inline constexpr std::size_t demoting_threads = 3;
 
 // Batches.
 

@@ -16,11 +16,12 @@ struct shared_work::state {
         : do_part(function), parts(all), in_a_row(after_another), open(first) {}
 
     bool do_one() noexcept {
+        const std::size_t finished = done;
         std::size_t mine = next;
         do {
             if (mine >= open) return false;
         } while (!next.compare_exchange_weak(mine, mine + 1));
-        do_part(mine);
+        do_part(mine, mine + 1 - finished);
         ++done;
         return true;
     }
@@ -97,7 +98,13 @@ void copy_pool::invite(const work_ptr& work, unsigned helpers) {
         work->invited = helpers;
         invitations_ += helpers;
     }
-    invitations_.notify_one();
+    wake_some();
+}
+
+/// Helpers wake each other in a tree, which spares the caller most of the system calls.
+void copy_pool::wake_some() noexcept {
+    constexpr unsigned fan_out = 3;
+    for (unsigned i = 0; i < fan_out && i < invitations_; ++i) invitations_.notify_one();
 }
 
 void copy_pool::withdraw(const work_ptr& work) noexcept {
@@ -119,10 +126,7 @@ copy_pool::work_ptr copy_pool::accept() {
 }
 
 void copy_pool::help(shared_work::state& work) {
-    constexpr unsigned fan_out = 3;
-    // Helpers wake each other in a tree, which spares the caller the system calls.
-    for (unsigned i = 0; i < fan_out && i < invitations_ && work.next < work.parts; ++i)
-        invitations_.notify_one();
+    if (work.next < work.parts) wake_some();
     backoff idle;
     for (backoff turn; work.next < work.parts;) {
         if (work.do_one()) {

@@ -15,7 +15,8 @@ namespace ferry::inline FERRY_ABI::detail {
 /// must be able to finish alone.
 class shared_work {
 public:
-    using part_function = std::function<void(std::size_t)>;
+    /// `at_work` counts the parts in progress, this one included.
+    using part_function = std::function<void(std::size_t part, std::size_t at_work)>;
 
     /// `do_part` must not throw. The parts below `open` may begin at once.
     shared_work(unsigned threads, std::size_t parts, std::size_t open, part_function do_part);
@@ -56,6 +57,7 @@ private:
 
     void invite(const work_ptr& work, unsigned helpers);
     void withdraw(const work_ptr& work) noexcept;
+    void wake_some() noexcept;
     work_ptr accept();
     void help(shared_work::state& work);
     void serve();
@@ -77,7 +79,8 @@ template <class Body> void parallel_for(std::size_t total, unsigned threads, con
         for (std::size_t i = 0; i < total; ++i) body(i);
         return;
     }
-    shared_work work(threads, total, total, std::cref(body));
+    shared_work work(threads, total, total,
+                     [&](std::size_t i, std::size_t /*at_work*/) { body(i); });
     while (work.do_one()) {
     }
 }

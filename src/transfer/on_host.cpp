@@ -21,7 +21,9 @@ using threshold::streaming_bytes;
 void copy_around_caches(std::byte* dst, const std::byte* src, std::size_t bytes) noexcept {
     std::size_t done = 0;
 #ifdef __SSE2__
-    constexpr std::size_t ahead = 8 * KiB; // the processor's own prefetching stops at each page
+    constexpr std::size_t ahead = 2 * KiB; // the processor's own prefetching stops at each page
+    for (std::size_t i = 0; i < std::min(ahead, bytes); i += cache_line_bytes)
+        __builtin_prefetch(src + i, 0, 2);
     done = std::min(-bits_of(dst) % cache_line_bytes, bytes);
     std::memcpy(dst, src, done);
     for (; done + cache_line_bytes <= bytes; done += cache_line_bytes) {
@@ -48,14 +50,19 @@ template <class Body> void for_each_tile(const shape& rows, std::size_t unit, co
 
 } // namespace
 
+bool copy_rows_on_host(std::byte* dst, const std::byte* src, const shape& rows,
+                       bool is_cold) noexcept {
+    if (!is_cold || rows.width < threshold::long_row_bytes) return copy_rows(dst, src, rows), false;
+    for_each_offset(rows.axes(), [&](std::size_t to, std::size_t from) {
+        copy_around_caches(dst + to, src + from, rows.width);
+    });
+    return true;
+}
+
 void copy_on_host(std::byte* dst, const std::byte* src, const shape& rows) {
-    const bool streams = rows.bytes() >= streaming_bytes && rows.width >= threshold::long_row_bytes;
     for_each_tile(rows, 1, [&](const tiling::tile& t) {
-        if (!streams) return copy_rows(dst + t.dst_offset, src + t.src_offset, t.rows);
-        const auto one_row = [&](std::size_t to, std::size_t from) {
-            copy_around_caches(dst + to, src + from, t.rows.width);
-        };
-        for_each_offset(t.rows.axes(), one_row, t.dst_offset, t.src_offset);
+        copy_rows_on_host(dst + t.dst_offset, src + t.src_offset, t.rows,
+                          rows.bytes() >= streaming_bytes);
     });
 }
 

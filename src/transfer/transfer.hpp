@@ -25,4 +25,9 @@ void wait_for_work_on(const operand& side);
 void copy_on_host(std::byte* dst, const std::byte* src, const shape& rows);
 void fill_on_host(std::byte* dst, const shape& rows, std::span<const std::byte> pattern);
 
+/// On the calling thread. If the destination `is_cold`, long rows go around the caches, which
+/// spares reading it in first. True if they did.
+bool copy_rows_on_host(std::byte* dst, const std::byte* src, const shape& rows,
+                       bool is_cold) noexcept;
+
 } // namespace ferry::inline FERRY_ABI::detail

@@ -85,7 +85,8 @@ std::size_t part_bytes(const shape& rows, unsigned threads, std::size_t max) noe
     return std::bit_floor(share / (effort(rows) / rows.bytes()));
 }
 
-staging_plan plan_staging(const shape& rows, unsigned threads, bool upload) noexcept {
+staging_plan plan_staging(const shape& rows, unsigned threads, bool upload,
+                          bool in_a_row) noexcept {
     const std::size_t bytes = rows.bytes();
     const bool joins = upload && rows.flat();
     const std::size_t single = bytes < long_copy_bytes ? max_chunk_bytes / 2 : max_chunk_bytes;
@@ -94,12 +95,14 @@ staging_plan plan_staging(const shape& rows, unsigned threads, bool upload) noex
         std::clamp(std::bit_floor(bytes / chunks_wanted), min_chunk_bytes, max);
     const std::size_t part = part_bytes(rows, threads, max_staged_part_bytes);
     const std::size_t share = threads >= spare_threads ? spare_share_bytes : cached_share_bytes;
+    const bool many_upload = upload && threads >= spare_threads;
     return {chunk,
             joins ? joined_chunks_at_once : max_chunks_at_once,
             joins ? max_chunk_bytes / chunk : 1,
             part,
             ceil_div(std::min(chunk, bytes), part),
-            threads > 1 && (bytes <= threads * share || (upload && threads >= spare_threads))};
+            (upload || in_a_row) && (bytes <= threads * share || many_upload),
+            many_upload && bytes >= streaming_bytes ? enough_helpers : SIZE_MAX};
 }
 
 } // namespace ferry::inline FERRY_ABI::detail

@@ -51,7 +51,11 @@ struct staging_plan {
     std::size_t part_bytes; ///< That a host thread takes at a time.
     std::size_t parts;      ///< In a full chunk.
     bool demote;            ///< Whether to push the ring out of the cores' own caches.
+    /// With fewer at work, a thread writes around the caches.
+    std::size_t threads_to_cache;
 };
-[[nodiscard]] staging_plan plan_staging(const shape& rows, unsigned threads, bool upload) noexcept;
+/// `in_a_row` is for a copy that follows another at once.
+[[nodiscard]] staging_plan plan_staging(const shape& rows, unsigned threads, bool upload,
+                                        bool in_a_row) noexcept;
 
 } // namespace ferry::inline FERRY_ABI::detail

@@ -29,12 +29,14 @@ struct chunk {
         return task.upload() ? into_dense(box.rows) : from_dense(box.rows);
     }
 
-    /// Gives the part of the buffer that it touched.
-    std::span<const std::byte> copy_on_host(const tiling::tile& part) const noexcept {
+    /// Gives the part of the buffer that is now in this core's cache.
+    std::span<const std::byte> copy_on_host(const tiling::tile& part, bool is_cold) const noexcept {
         const bool upload = task.upload();
         std::byte* const dst = upload ? buffer.address : task.dst.at.address + box.dst_offset;
         std::byte* const src = upload ? task.src.at.address + box.src_offset : buffer.address;
-        copy_rows(dst + part.dst_offset, src + part.src_offset, part.rows);
+        if (copy_rows_on_host(dst + part.dst_offset, src + part.src_offset, part.rows, is_cold) &&
+            upload)
+            return {};
         return {buffer.address + (upload ? part.dst_offset : part.src_offset), part.rows.bytes()};
     }
 
@@ -60,9 +62,9 @@ class pipeline {
     using chunk_counts = std::array<std::atomic<std::size_t>, max_chunks_at_once>;
 
 public:
-    pipeline(const copy_task& task, const shape& rows, unsigned threads, typed_pointer ring_start,
-             stream_handle s)
-        : task_(task), plan_(plan_staging(rows, threads, task.upload())),
+    pipeline(const copy_task& task, const shape& rows, unsigned threads, bool in_a_row,
+             typed_pointer ring_start, stream_handle s)
+        : task_(task), plan_(plan_staging(rows, threads, task.upload(), in_a_row)),
           chunks_(rows, plan_.chunk_bytes),
           slots_(std::min(
               {threshold::ring_bytes / plan_.chunk_bytes, plan_.chunks_at_once, chunks_.size()})),
@@ -74,7 +76,7 @@ public:
             return (task_.upload() ? std::min(crossed_ + slots_, total) : crossed_) * plan_.parts;
         };
         shared_work host(threads_, total * plan_.parts, open_parts(),
-                         [this](std::size_t part) { copy_part(part); });
+                         std::bind_front(&pipeline::copy_part, this));
         for (backoff idle; crossed_ < total || copied_ < total;) {
             host.open_below(open_parts());
             const bool moved = advance();
@@ -125,12 +127,13 @@ private:
         ++in_flight_;
     }
 
-    void copy_part(std::size_t mine) {
+    void copy_part(std::size_t mine, std::size_t at_work) {
+        const bool caches = at_work >= plan_.threads_to_cache;
         const chunk whole = chunk_at(mine / plan_.parts);
         const tiling parts(whole.host_rows(), plan_.part_bytes);
         for (std::size_t i = mine % plan_.parts; i < parts.size(); i += plan_.parts) {
-            const auto touched = whole.copy_on_host(parts[i]);
-            if (plan_.demote) demote(touched);
+            const auto cached = whole.copy_on_host(parts[i], !caches);
+            if (plan_.demote && at_work >= threshold::demoting_threads) demote(cached);
         }
         ++parts_done_[mine / plan_.parts % slots_];
     }
@@ -169,12 +172,15 @@ bool copy_staged(const copy_task& task, submission& work) {
     const auto pageable_ring =
         std::make_unique_for_overwrite<std::byte[]>(ring ? 0 : threshold::ring_bytes);
     const shape rows = in_host_order(task);
-    const unsigned threads = threads_for(threads_wanted(rows));
+    const bool in_a_row = !ctx().copy_threads->follows_pause();
+    const unsigned threads =
+        threads_for(threads_wanted(rows) / (in_a_row ? 1 : threshold::waking_cost));
     // The threads share each chunk, and on a fresh huge page each would clear a copy of it.
     if (!task.upload() && reach(rows) == rows.bytes() && rows.bytes() >= 2 * huge_page_bytes)
         fault_in(task.dst.at.address, rows.bytes());
     const typed_pointer slots = ring ? ring->base : typed_pointer{pageable_ring.get()};
-    work.run_to_end([&](stream_handle s) { pipeline(task, rows, threads, slots, s).run(); });
+    work.run_to_end(
+        [&](stream_handle s) { pipeline(task, rows, threads, in_a_row, slots, s).run(); });
     return true;
 }
 
@@ -182,12 +188,15 @@ bool copy_packed(const copy_task& task, submission& work) {
     if (task.upload()) work.wait_for_host_functions();
     const scratch_ptr buffer = work.pinned_scratch(task.rows.bytes());
     if (!buffer) return false;
+    const bool is_long = task.rows.width >= threshold::min_part_bytes;
+    const bool is_cold = is_long && ctx().copy_threads->follows_pause();
     const chunk all{task, {0, 0, in_host_order(task)}, buffer->base};
-    if (task.upload()) all.copy_on_host({0, 0, all.host_rows()});
+    if (task.upload()) all.copy_on_host({0, 0, all.host_rows()}, false);
     work.queue_through(buffer.get(), [&](stream_handle s) { all.queue(s); });
     if (task.upload()) return true;
     work.drain();
-    all.copy_on_host({0, 0, all.host_rows()});
+    all.copy_on_host({0, 0, all.host_rows()}, is_cold);
+    if (is_long) ctx().copy_threads->note_copy();
     return true;
 }
 
