@@ -52,6 +52,9 @@ inline constexpr std::chrono::microseconds poll_period{50};
 inline constexpr std::chrono::microseconds helper_patience{100};
 /// A helper offers its core so often, which is well within the scheduler's shortest time slice.
 inline constexpr std::chrono::microseconds helper_turn{400};
+/// The driver is a little faster than a caller whose helpers never come. It gets such copies for so
+/// long, and then one tries the helpers again.
+inline constexpr std::chrono::milliseconds busy_host_time{50};
 /// A stream's own thread ends after so long without work, and starts again with the next.
 inline constexpr std::chrono::milliseconds thread_linger{20};
 /// A thread takes about as long for one row as for this many contiguous bytes.

@@ -61,7 +61,9 @@ void shared_work::open_below(std::size_t part) noexcept {
     if (state_->open != part) state_->open = part;
 }
 
-bool shared_work::do_one() noexcept { return state_->do_one(); }
+bool shared_work::do_one() noexcept { return state_->do_one() && (++own_parts_, true); }
+
+bool shared_work::was_helped() const noexcept { return own_parts_ < state_->parts * 3 / 4; }
 
 std::size_t shared_work::parts_in_progress() const noexcept {
     const std::size_t done = state_->done;
@@ -78,6 +80,16 @@ void shared_work::ask_for_help() {
 
 bool copy_pool::follows_pause() const noexcept {
     return clock::now() - last_copy_.load() > threshold::spin_time;
+}
+
+bool copy_pool::would_miss(std::size_t bytes) const noexcept {
+    return bytes <= 2 * missed_bytes_ &&
+           clock::now() - last_miss_.load() < threshold::busy_host_time;
+}
+
+void copy_pool::note_unhelped(std::size_t bytes) noexcept {
+    missed_bytes_ = bytes;
+    last_miss_ = clock::now();
 }
 
 void copy_pool::shutdown() noexcept {

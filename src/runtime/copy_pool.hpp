@@ -28,6 +28,8 @@ public:
     /// False if no part is open.
     bool do_one() noexcept;
     [[nodiscard]] std::size_t parts_in_progress() const noexcept;
+    /// Whether the caller has had to do less than most of the parts.
+    [[nodiscard]] bool was_helped() const noexcept;
     /// Helpers leave when they run out of open parts. This calls some back, if parts are waiting.
     void ask_for_help();
 
@@ -38,6 +40,7 @@ private:
     const part_function do_part_;
     const unsigned max_helpers_;
     const std::shared_ptr<state> state_;
+    std::size_t own_parts_ = 0;
 };
 
 /// The threads that help with copies on the host. They start on first need.
@@ -46,6 +49,10 @@ public:
     /// Whether the last copy that could use helpers was so long ago that they are asleep.
     [[nodiscard]] bool follows_pause() const noexcept;
     void note_copy() noexcept { last_copy_ = clock::now(); }
+
+    /// Whether the helpers have lately missed a copy of about that size, as on a busy host.
+    [[nodiscard]] bool would_miss(std::size_t bytes) const noexcept;
+    void note_unhelped(std::size_t bytes) noexcept;
 
     /// Lets the helpers end.
     void shutdown() noexcept;
@@ -68,6 +75,8 @@ private:
     unsigned helpers_ = 0;
     std::atomic<bool> stopping_ = false;
     std::atomic<clock::time_point> last_copy_{clock::time_point()};
+    std::atomic<clock::time_point> last_miss_{clock::time_point()};
+    std::atomic<std::size_t> missed_bytes_ = 0;
 };
 
 /// How many threads to plan for, the caller included, if the copy could use `wanted`.

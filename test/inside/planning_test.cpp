@@ -103,6 +103,8 @@ TEST_CASE("each kind of copy takes its route") {
                        shape(64 * MiB)) == route::driver);
     CHECK(choose_route({space::device, space::host}, shape(60 * KiB)) == route::driver);
     CHECK_FALSE(repays_waking({space::device, space::host}, shape(MiB + 1)));
+    CHECK(repays_waking({space::device, space::host}, shape(4 * MiB)));
+    CHECK_FALSE(repays_waking({space::device, space::host}, shape(4 * MiB), true));
     CHECK(repays_waking({.dst = space::device, .src = space::host, .partly_locked = true},
                         shape(KiB)));
     CHECK(choose_route({space::host, space::device}, column) == route::staged);

@@ -84,7 +84,8 @@ route quickest_route(const copy_task& task, submission& work) {
         on_host && threads_wanted(task.rows) > 1 && work.has_stream() && threads_for(2) == 1;
     const route best = choose_route(in, task.rows);
     copy_pool& helpers = *ctx().copy_threads;
-    if (best != route::staged || repays_waking(in, task.rows) || !helpers.follows_pause())
+    if (best != route::staged || !helpers.follows_pause() ||
+        repays_waking(in, task.rows, helpers.would_miss(task.rows.width)))
         return best;
     helpers.note_copy(); // the second of several copies in a row wakes them for the rest
     return route::driver;

@@ -72,9 +72,10 @@ route choose_route(const route_inputs& in, const shape& rows) noexcept {
     return misaligned && rows.width >= realigned_row_bytes ? route::driver : route::kernel;
 }
 
-bool repays_waking(const route_inputs& in, const shape& rows) noexcept {
+bool repays_waking(const route_inputs& in, const shape& rows, bool host_is_busy) noexcept {
     return in.partly_locked || !rows.flat() ||
-           rows.width >= (in.src == space::host ? waking_upload_bytes : waking_download_bytes);
+           (!host_is_busy &&
+            rows.width >= (in.src == space::host ? waking_upload_bytes : waking_download_bytes));
 }
 
 std::size_t threads_wanted(const shape& rows) noexcept { return effort(rows) / bytes_per_thread; }

@@ -34,7 +34,8 @@ struct route_inputs {
 [[nodiscard]] route choose_route(const route_inputs& in, const shape& rows) noexcept;
 
 /// Whether a staged copy is still quicker than the driver's if its threads have to wake.
-[[nodiscard]] bool repays_waking(const route_inputs& in, const shape& rows) noexcept;
+[[nodiscard]] bool repays_waking(const route_inputs& in, const shape& rows,
+                                 bool host_is_busy = false) noexcept;
 
 /// The host threads that the rows could keep busy.
 [[nodiscard]] std::size_t threads_wanted(const shape& rows) noexcept;

@@ -70,11 +70,13 @@ public:
               {threshold::ring_bytes / plan_.chunk_bytes, plan_.chunks_at_once, chunks_.size()})),
           ring_start_(ring_start), stream_(s), threads_(threads) {}
 
-    void run() {
+    /// False if helpers did next to nothing.
+    bool run() {
         const std::size_t total = chunks_.size();
         const auto open_parts = [&] {
             return (task_.upload() ? std::min(crossed_ + slots_, total) : crossed_) * plan_.parts;
         };
+        while (chunks_to_queue() != 0 && in_flight_ < 2) advance(); // the bus works while they wake
         shared_work host(threads_, total * plan_.parts, open_parts(),
                          std::bind_front(&pipeline::copy_part, this));
         for (backoff idle; crossed_ < total || copied_ < total;) {
@@ -85,6 +87,7 @@ public:
                 ? idle.reset()
                 : idle.wait();
         }
+        return host.was_helped();
     }
 
 private:
@@ -179,8 +182,10 @@ bool copy_staged(const copy_task& task, submission& work) {
     if (!task.upload() && reach(rows) == rows.bytes() && rows.bytes() >= 2 * huge_page_bytes)
         fault_in(task.dst.at.address, rows.bytes());
     const typed_pointer slots = ring ? ring->base : typed_pointer{pageable_ring.get()};
-    work.run_to_end(
-        [&](stream_handle s) { pipeline(task, rows, threads, in_a_row, slots, s).run(); });
+    work.run_to_end([&](stream_handle s) {
+        if (!pipeline(task, rows, threads, in_a_row, slots, s).run() && rows.flat())
+            ctx().copy_threads->note_unhelped(rows.width);
+    });
     return true;
 }
 
