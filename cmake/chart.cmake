@@ -7,17 +7,18 @@ file(READ "${root}/docs/results.json" results)
 
 # Each bar: row|case|its caption.
 set(bars
-  "upload|64 MiB|Upload a std::vector, 64 MiB"
-  "download|64 MiB|Download to a std::vector, 64 MiB"
-  "to_host|256 MiB into fresh memory|Download into fresh memory"
-  "pinned|16 MiB up|Upload pinned memory"
-  "alloc|1 MiB|Allocate and free on a stream"
-  "pin_cold|1024 MiB, made and freed|Allocate 1 GiB of pinned memory"
-  "face|x face of 500^3 doubles|Copy a face of a 3D grid"
-  "column|strided device to pinned|Download a column"
-  "batch|100 x 256 B from pinned|Upload 100 small arrays")
-set(left 250)
-set(pixels_per_unit 18)
+  "cold|24 MiB up|Upload a std::vector, 24 MiB, beside cudaMemcpy"
+  "cold|24 MiB down|Download to a std::vector, 24 MiB, beside cudaMemcpy"
+  "cold|2 MiB up|Upload a std::vector, 2 MiB, beside cudaMemcpy"
+  "busy_host|4 MiB up, the other cores busy|Upload 4 MiB on a busy host, beside cudaMemcpy"
+  "pinned|16 MiB up|Upload pinned memory, beside cudaMemcpy"
+  "alloc_tensors|200 live, 4 KiB to 512 MiB, beside PyTorch|Allocate and free tensors, beside PyTorch's allocator"
+  "pin_cold|1024 MiB, made and freed|Allocate 1 GiB of pinned memory, beside cudaMallocHost"
+  "column|strided device to pinned|Download a column, beside cudaMemcpy2D"
+  "face|x face of 500^3 doubles, beside a hand-written kernel|Copy a face of a 3D grid, beside a hand-written kernel"
+  "batch|100 x 256 B from plain|Upload 100 small vectors, beside packing them by hand")
+set(left 380)
+set(pixels_per_unit 36)
 
 # CMake has only integers, and reads 2.5 as 2.5 but 2.1 as 2.1000000000000001.
 function(rounded out number digits)
@@ -67,9 +68,9 @@ math(EXPR height "${y} + 22")
 file(WRITE "${root}/docs/speed.svg"
   "<svg xmlns='http://www.w3.org/2000/svg' width='800' height='${height}' font-family='sans-serif' font-size='13'>\n"
   "<rect width='100%' height='100%' fill='white'/>\n"
-  "<text x='12' y='24' font-weight='bold'>Times as fast as the best plain CUDA call</text>\n${drawing}"
+  "<text x='12' y='24' font-weight='bold'>Times as fast as the baseline</text>\n${drawing}"
   "<path d='M${level} 38V${y}' stroke='black' stroke-dasharray='3'/>"
-  "<text x='${level}' y='${y}' dy='14' text-anchor='middle'>CUDA</text>\n</svg>\n")
+  "<text x='${level}' y='${y}' dy='14' text-anchor='middle'>level</text>\n</svg>\n")
 
 file(READ "${root}/docs/performance.md" page)
 string(REGEX REPLACE "(<!-- results -->\n).*(<!-- end -->)" "\\1${table}\\2" page "${page}")
