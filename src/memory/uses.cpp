@@ -76,9 +76,8 @@ void use_list::ready_after_last_work(stream_state& stream) {
     if (!stream.capturing()) return ready_after(stream, stream.mark());
     // If it was ready on another stream before, then every stream needs an order now.
     ready_on_ = ready_.at == 0 || ready_on_ == stream.id() ? stream.id() : ~stream_id{0};
-    ready_in_capture_.reset(new captured_point{
-        stream.capture_id(),
-        native_event(stream.handle())}); // NOLINT(modernize-make-unique): the event cannot move
+    // NOLINTNEXTLINE(modernize-make-unique): the event cannot move
+    ready_in_capture_.reset(new captured_point{stream.capture_id(), native_event(stream.handle())});
 }
 
 void use_list::order_other_stream(stream_state& stream) {

@@ -135,7 +135,8 @@ TEST_CASE("cudaMalloc gets most of the card after that much was freed, beside a 
     const auto take = [&](std::size_t tenths) {
         std::vector<bytes> spans;
         for (std::size_t total = 0; total < room / 10 * tenths; total += spans.back().size())
-            spans.emplace_back(static_cast<std::size_t>(std::exp2(12 + random() % 1700 / 100.0)),
+            spans.emplace_back(static_cast<std::size_t>(
+                                   std::exp2(std::uniform_real_distribution(12.0, 29.0)(random))),
                                no_init, s);
         return spans;
     };
@@ -271,7 +272,8 @@ TEST_CASE("past the limit the error waits for nothing, and lists the largest spa
     const ferry::stream s = free_stream();
     std::vector<bytes> spans;
     for (std::size_t i = 1; i <= 7; ++i) {
-        spans.push_back({i * MiB, no_init, s});
+        bytes made(i * MiB, no_init, s); // emplace_back would give a line of the library
+        spans.push_back(std::move(made));
         spans.back().label("layer\n" + std::to_string(i));
     }
     bytes(KiB, no_init, s).reset();

@@ -76,6 +76,19 @@ TEST_CASE("without copy_kernels every copy goes to the driver" * doctest::skip(!
     CHECK(kernels() >= 5);
 }
 
+TEST_CASE("without copy_kernels a strided copy within pinned memory still does not block") {
+    if (!in_own_process({"FERRY_COPY_KERNELS=0"})) return;
+    const ferry::stream s = free_stream();
+    const ferry::pinned_grid<int, 2> src({100, 2}, 7);
+    ferry::pinned_grid<int, 2> dst({100, 3});
+    hold held(s);
+    ferry::copy(dst.slice(all, 1), src.slice(all, 0), s);
+    CHECK_FALSE(s.done());
+    held.release();
+    CHECK(dst(99, 1) == 7);
+    CHECK(dst(99, 0) == 0);
+}
+
 TEST_CASE("a long copy with no stream does not wait for kernels that come after its start" *
           doctest::skip(!has_extensions() || usable_threads() < 2)) {
     if (!in_own_process()) return;

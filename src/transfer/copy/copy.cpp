@@ -30,16 +30,19 @@ std::string shape_text(const region& r) {
          ". To copy a part, use slice(); to swap the axes, transposed().");
 }
 
-/// Between two flat pinned ranges the driver's ordinary copy would wait, and a kernel may have to
-/// load. Its list of copies does neither, but cannot be captured.
+/// Between two pinned ranges the driver's ordinary copy would wait, and a kernel may have to load.
+/// Its list of copies does neither, but cannot be captured.
 bool queue_within_pinned(const copy_task& task, bool capturing, stream_handle s) {
     if (capturing || s.native == nullptr) return false;
     std::vector<piece> list;
-    for (std::size_t done = 0; done < task.rows.width; done += GiB) {
-        list.push_back({bits_of(task.dst.at.address) + done, bits_of(task.src.at.address) + done,
-                        gsl::narrow_cast<std::uint32_t>(std::min(GiB, task.rows.width - done)),
-                        false, false});
-    }
+    for_each_offset(task.rows.axes(), [&](std::size_t to, std::size_t from) {
+        for (std::size_t done = 0; done < task.rows.width; done += GiB) {
+            list.push_back({bits_of(task.dst.at.address) + to + done,
+                            bits_of(task.src.at.address) + from + done,
+                            gsl::narrow_cast<std::uint32_t>(std::min(GiB, task.rows.width - done)),
+                            false, false});
+        }
+    });
     return driver().copies->copy_list(list, nullptr, s);
 }
 
@@ -55,9 +58,11 @@ route take(route chosen, const copy_task& task, submission& work) {
         const stream_handle s = work.queueing();
         const bool within_pinned =
             task.dst.at.where == space::pinned && task.src.at.where == space::pinned;
-        if (within_pinned && task.rows.flat() && queue_within_pinned(task, work.capturing(), s))
+        const bool kernels = ctx().settings->copy_kernels;
+        if (within_pinned && (task.rows.flat() || !kernels) &&
+            queue_within_pinned(task, work.capturing(), s))
             return route::driver;
-        if (!ctx().settings->copy_kernels) break;
+        if (!kernels && !within_pinned) break;
         driver().copies->copy_strided(task.dst.at.address, task.src.at.address, task.rows, s);
         return chosen;
     }
