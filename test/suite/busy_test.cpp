@@ -94,8 +94,7 @@ TEST_CASE("a long copy with no stream does not wait for kernels that come after 
     if (!in_own_process()) return;
     faults::install();
     const std::vector<int> values = counting(4 * MiB);
-    ferry::device_span<int> d = ferry::to_device(values);
-    ferry::fill(d, 0);
+    ferry::device_span<int> d(values.size());
     const ferry::stream blocking;
     hold(blocking).release(); // loads its kernel
     std::optional<hold> held;
@@ -112,8 +111,7 @@ TEST_CASE("helpers sleep while the bus takes nothing" *
     if (!in_own_process()) return;
     faults::install();
     const std::vector<int> values = counting(4 * MiB);
-    ferry::device_span<int> d = ferry::to_device(values);
-    ferry::fill(d, 0);
+    ferry::device_span<int> d(values.size());
     std::chrono::duration<double> used = 1s;
     faults::before_next("copy", [&] {
         std::this_thread::sleep_for(50ms); // they fill the ring
