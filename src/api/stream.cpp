@@ -163,6 +163,7 @@ event stream::record(call_site site) const {
     stream_state& state = *state_of(*this);
     event result;
     result.link_ = new event_link(state);
+    if (result.link_->captured) result.link_->native.never_reuse();
     // So that the capture's other streams know which one it began on.
     if (result.link_->captured) succeeds([&] { ctx().captures->of(state); });
     notify(&observer::event_recorded, result.link_, state);

@@ -163,6 +163,9 @@ inline constexpr std::chrono::milliseconds idle_scan_period{100};
 inline constexpr std::size_t busy_share = 8;
 /// From this fraction of the idle limit, a thread awaits the blocks that other streams still use.
 inline constexpr std::size_t pending_share = 2;
+/// A dropped block keeps the streams that used it alive, and with many alive the driver waits for
+/// the device to make another. So an arena looks for finished ones after this many.
+inline constexpr std::size_t blocks_per_collection = 8;
 /// A stream's arena tells the process's counter of a change past both of these.
 inline constexpr std::size_t unpublished_bytes = 2 * MiB;
 inline constexpr std::size_t unpublished_share = 64;

@@ -78,6 +78,7 @@ void use_list::ready_after_last_work(stream_state& stream) {
     ready_on_ = ready_.at == 0 || ready_on_ == stream.id() ? stream.id() : ~stream_id{0};
     // NOLINTNEXTLINE(modernize-make-unique): the event cannot move
     ready_in_capture_.reset(new captured_point{stream.capture_id(), native_event(stream.handle())});
+    ready_in_capture_->event.never_reuse();
 }
 
 void use_list::order_other_stream(stream_state& stream) {

@@ -37,7 +37,7 @@ native_event::~native_event() {
         device_streams& pool = ctx().streams[handle_.device];
         std::vector<void*>& idle = pool.idle_events_.at(timed_);
         if (const std::scoped_lock held(pool.events_lock_);
-            idle.size() < threshold::max_idle_events)
+            reusable_ && idle.size() < threshold::max_idle_events)
             return idle.push_back(handle_.native);
         driver().streams->destroy_event(handle_);
     });

@@ -45,6 +45,7 @@ std::optional<stream_state::marker> stream_state::event_for(sequence_number n, b
     marker made = record();
     if (!capturing()) return made;
     // The stream's own thread began a capture just now. An event inside it must never be queried.
+    made.event->never_reuse();
     markers_.pop_back();
     return std::nullopt;
 }

@@ -26,6 +26,9 @@ public:
         const blocking_scope blocked;
         driver().streams->synchronize_event(handle_);
     }
+    /// For one that was recorded in a capture. The driver keeps a list of those until its end, and
+    /// crashes if another thread records one meanwhile.
+    void never_reuse() noexcept { reusable_ = false; }
     /// Both must be timed, and done.
     [[nodiscard]] double milliseconds_since(const native_event& start) const {
         return driver().streams->elapsed_ms(start.handle_, handle_);
@@ -35,6 +38,7 @@ private:
     native_event(int device, bool timed);
     event_handle handle_;
     bool timed_;
+    bool reusable_ = true;
 };
 using event_ptr = std::shared_ptr<native_event>;
 

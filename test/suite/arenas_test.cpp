@@ -209,6 +209,22 @@ TEST_CASE("spans handed to another thread and stream come back, with their conte
     CHECK(ferry::stats(space::device).peak_reserved <= 64 * MiB); // of 125 in all
 }
 
+TEST_CASE("dropped spans do not keep their finished streams alive while there is room") {
+    if (!in_own_process()) return;
+    faults::install();
+    const ferry::stream s = free_stream();
+    bytes d(KiB, s);
+    for (int i = 0; i < 200; ++i) {
+        const ferry::stream brief = free_stream();
+        {
+            const hold held(brief);
+            ferry::copy(d, ferry::pinned_span<char>(KiB, s), brief);
+        }
+        brief.synchronize();
+    }
+    CHECK(faults::calls("create_stream") - faults::calls("destroy_stream") <= 20);
+}
+
 TEST_CASE("the user's function may free memory and have ferry try again") {
     if (!in_own_process({"FERRY_MEMORY_LIMIT=10M"})) return;
     const ferry::stream s;

@@ -183,6 +183,19 @@ TEST_CASE_TEMPLATE("the temporaries of a capture share memory", Graph, own_graph
     CHECK(all_goes_back());
 }
 
+TEST_CASE("an event that a capture has recorded is never handed to other work") {
+    if (!in_own_process()) return;
+    faults::install();
+    const ferry::stream s = free_stream();
+    const ferry::graph g = s.capture([&] {
+        const std::size_t before = faults::calls("destroy_event");
+        (void)s.record();
+        CHECK(faults::calls("destroy_event") == before + 1);
+        ferry::device_span<int>(1, ferry::no_init, s).reset();
+        CHECK(faults::calls("destroy_event") == before + 2);
+    });
+}
+
 TEST_CASE("what is written outside a graph is never lost to one of its temporaries") {
     const ferry::stream s = free_stream();
     const std::vector<int> sevens(100, 7);

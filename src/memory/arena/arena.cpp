@@ -131,7 +131,10 @@ void arena::deallocate(block_ptr memory, stream_id stream) {
     if (memory->uses.empty()) return put_back(memory.release());
     const std::shared_ptr<arena> self = shared_from_this(); // another thread may take the block
     std::vector<stream_point> uses = memory->uses.outstanding();
-    pending_.add(std::move(memory), stream);
+    if (pending_.add(std::move(memory), stream)) {
+        merge_all(pending_.take_finished(stream, true));
+        release_excess();
+    }
     if (is_overfull(0)) collect_later(std::move(uses), stream);
 }
 

@@ -2,12 +2,13 @@
 
 namespace ferry::inline FERRY_ABI::detail {
 
-void pending_blocks::add(block_ptr memory, stream_id stream) {
+bool pending_blocks::add(block_ptr memory, stream_id stream) {
     const std::scoped_lock held(mutex_);
     queue& own = queues_[stream];
     const std::size_t size = own.blocks.emplace_back(std::move(memory))->reserved;
     own.bytes += size;
     bytes_ += size;
+    return ++added_ % threshold::blocks_per_collection == 0;
 }
 
 void pending_blocks::collect(stream_id stream, std::vector<block_ptr>& out) {

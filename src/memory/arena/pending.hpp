@@ -12,7 +12,8 @@ namespace ferry::inline FERRY_ABI::detail {
 class pending_blocks {
 public:
     /// Its uses are frozen. Those of one stream mostly finish in their order.
-    void add(block_ptr memory, stream_id stream);
+    /// True now and then, when it is time to take out the finished ones.
+    [[nodiscard]] bool add(block_ptr memory, stream_id stream);
 
     /// Takes out the finished ones of this stream. With `and_others`, it goes on through the other
     /// streams in turn, which may never call again, up to the first that is still busy.
@@ -38,6 +39,7 @@ private:
     std::mutex mutex_;
     std::map<stream_id, queue> queues_;
     std::atomic<std::size_t> bytes_ = 0;
+    std::size_t added_ = 0;
     stream_id last_probed_ = 0;
 };
 
