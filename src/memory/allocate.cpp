@@ -147,10 +147,10 @@ owned_block allocate_block(const allocation_params& params, std::size_t bytes, s
     const bool pooled = on_stream && !ctx().exact_allocations;
     const auto attempt = [&](bool exact) {
         if (!pooled) return upstream_allocate(where, device, room);
-        if (where != space::device)
-            return ctx().memory[device].shared(where).allocate(room, home->stream(), exact);
-        return capture ? capture->arena_of(home->stream()).allocate(room, exact)
-                       : home->allocate(room, bytes, exact);
+        if (where == space::device && capture)
+            return capture->arena_of(home->stream()).allocate(room, exact);
+        if (where == space::device && driver().pool) return home->allocate(room, bytes, exact);
+        return ctx().memory[device].shared(where).allocate(room, home->stream(), exact);
     };
     owned_block memory =
         hand_out(allocate_or_reclaim(where, device, room, attempt), bytes, params.alignment);

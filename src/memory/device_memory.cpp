@@ -18,8 +18,9 @@ std::vector<device_memory_state*> devices_in_use() {
 device_memory_state::device_memory_state(int number)
     : device(number), capacity(driver().memory->capacity(number)), per_stream(capacity),
       pinned_scratch(space::pinned, number), device_scratch(space::device, number),
-      pinned_(std::make_shared<shared_arena>(space::pinned, number, physical_memory())),
-      managed_(std::make_shared<shared_arena>(space::managed, number, capacity)) {}
+      shared_{std::make_shared<shared_arena>(space::pinned, number, physical_memory()),
+              std::make_shared<shared_arena>(space::managed, number, capacity),
+              std::make_shared<shared_arena>(space::device, number, capacity)} {}
 
 void device_memory_state::trim() {
     const std::scoped_lock held(trimming_);
@@ -33,13 +34,13 @@ void device_memory_state::trim() {
     };
     std::vector<block_ptr> pending;
     for (const auto& one : per_stream.members()) one->take_pending(pending);
-    for (const auto& one : {pinned_, managed_}) one->take_pending(pending);
+    for (const auto& one : shared_) one->take_pending(pending);
     wait_for(pending);
     arena::merge_all(std::move(pending));
 
     std::vector<block_ptr> idle;
     per_stream.take_idle(idle);
-    for (const auto& one : {pinned_, managed_}) one->take_idle(idle);
+    for (const auto& one : shared_) one->take_idle(idle);
     for (scratch_pool* pool : {&pinned_scratch, &device_scratch}) pool->evict_all(idle);
     wait_for(idle);
     idle.clear();

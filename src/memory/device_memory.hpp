@@ -16,7 +16,7 @@ public:
     explicit device_memory_state(int number);
 
     [[nodiscard]] shared_arena& shared(space where) {
-        return where == space::pinned ? *pinned_ : *managed_;
+        return *shared_[where == space::pinned ? 0 : where == space::managed ? 1 : 2];
     }
 
     /// Returns all idle memory to the driver. Waits for the device if there is any.
@@ -31,8 +31,8 @@ public:
 private:
     /// Whoever finds nothing idle must wait until the memory that was there has gone back.
     std::mutex trimming_;
-    const std::shared_ptr<shared_arena> pinned_;
-    const std::shared_ptr<shared_arena> managed_;
+    /// Pinned, managed, and device memory if the back end has no pool to pass it between streams.
+    const std::array<std::shared_ptr<shared_arena>, 3> shared_;
 };
 
 /// `trim` for every device, after the deferred frees.

@@ -4,8 +4,8 @@
 
 namespace ferry::inline FERRY_ABI::detail {
 
-/// Pinned or managed memory, which the host may touch at once. So a range is handed out only when
-/// its last use is complete, and then to any stream.
+/// Memory that the host may touch at once, or that no pool can pass between streams. So a range is
+/// handed out only when its last use is complete, and then to any stream.
 class shared_arena final : public arena {
 public:
     shared_arena(space where, int device, std::size_t space_bytes);

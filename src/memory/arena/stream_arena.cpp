@@ -98,7 +98,7 @@ bool stream_arena::is_overfull(std::size_t more) {
     return stream_->closed() || pending_.bytes() + more > all_.limit() / threshold::pending_share;
 }
 
-bool stream_arena::may_release() { return driver().pool && !stream_->capturing(); }
+bool stream_arena::may_release() { return !stream_->capturing(); }
 
 void stream_arena::rebalance(bool on_stream, bool at_once) {
     lock held(lock_);
