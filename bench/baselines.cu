@@ -4,6 +4,7 @@
 #include <thrust/copy.h>
 #include <thrust/device_ptr.h>
 
+#include <algorithm>
 #include <cstring>
 #include <memory>
 
@@ -56,10 +57,11 @@ private:
     }
 
     void upload(bool with_tables) {
-        const std::vector<void*>* const lists[] = {&list_.dsts, &list_.srcs};
-        for (std::size_t i = 0; i < 2 && with_tables; ++i)
-            std::memcpy(table_in(host_, i), lists[i]->data(), n_ * sizeof(void*));
-        if (with_tables) std::memcpy(table_in(host_, 2), list_.sizes.data(), n_ * sizeof(void*));
+        if (with_tables) {
+            std::copy_n(list_.dsts.data(), n_, table_in(host_, 0));
+            std::copy_n(list_.srcs.data(), n_, table_in(host_, 1));
+            std::copy_n(list_.sizes.data(), n_, reinterpret_cast<std::size_t*>(table_in(host_, 2)));
+        }
         for (std::size_t i = 0, at = 0; i < n_ && options_.packs; at += padded(list_.sizes[i++])) {
             std::memcpy(host_.get() + at, list_.srcs[i], list_.sizes[i]);
             if (with_tables) table_in(host_, 1)[i] = device_.get() + at;
