@@ -129,11 +129,9 @@ void stream_arena::release(std::vector<block_ptr>& segments) { give_back(segment
 
 void stream_arena::give_back(std::vector<block_ptr>& segments, bool on_stream) {
     for (block_ptr& memory : std::exchange(segments, {})) {
-        if (on_stream && memory->from == origin::pool) {
-            if (event_ptr freed = upstream_free_async(*memory, *stream_)) {
-                all_.note_frees(stream_->id(), std::move(freed));
-                continue;
-            }
+        if (event_ptr freed = on_stream ? upstream_free_async(*memory, *stream_) : nullptr) {
+            all_.note_frees(stream_->id(), std::move(freed));
+            continue;
         }
         const sequence_number last = std::min(memory->as_segment()->last_use, stream_->now());
         // Nobody can begin a capture on a closed stream of ferry's.
