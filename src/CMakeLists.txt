@@ -14,7 +14,7 @@ add_library(ferry_core
   backend/cpu/cpu.cpp
   backend/cpu/thread_streams.cpp
   base/call.cpp
-  base/host.cpp
+  base/os_linux.cpp
   base/overlap.cpp
   base/shape.cpp
   base/text.cpp

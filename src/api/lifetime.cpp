@@ -1,6 +1,7 @@
 // The life of the context: its first use, fork, exit, and the unloading of a plugin.
 
 #include "api/entry.hpp"
+#include "base/os.hpp"
 #include "base/thread_group.hpp"
 #include "diagnostics/diagnostics.hpp"
 #include "memory/capture.hpp"
@@ -13,8 +14,6 @@
 #include "runtime/settings.hpp"
 #include "streams/deferred_frees.hpp"
 #include "transfer/symbols.hpp"
-
-#include <pthread.h>
 
 #include <cstdio>
 #include <cstdlib>
@@ -108,8 +107,8 @@ context::~context() {
 context& create_context() {
     static context& once = []() -> context& {
         the_context = made_here = new context;
-        pthread_atfork([] { made_here->index->before_fork(); },
-                       [] { made_here->index->after_fork(false); }, start_child);
+        at_fork([] { made_here->index->before_fork(); },
+                [] { made_here->index->after_fork(false); }, start_child);
         register_exit_handler();
         return *made_here;
     }();

@@ -129,7 +129,7 @@ inline constexpr std::size_t batch_round_bytes = 4 * MiB;
 
 // Memory.
 
-/// Host memory from this size is on huge pages, which then waste at most a third.
+/// Host memory from this size comes straight from the kernel, on huge pages.
 inline constexpr std::size_t huge_allocation_bytes = 4 * MiB;
 /// Only whole mappings can be unmapped, so this is how closely a growable span shrinks. Each
 /// mapping more makes growing slower.

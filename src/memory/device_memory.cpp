@@ -1,6 +1,6 @@
 #include "memory/device_memory.hpp"
 
-#include "base/host.hpp"
+#include "base/os.hpp"
 #include "memory/upstream.hpp"
 #include "streams/deferred_frees.hpp"
 #include "streams/device_streams.hpp"

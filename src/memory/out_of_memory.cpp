@@ -1,6 +1,6 @@
 #include "memory/out_of_memory.hpp"
 
-#include "base/host.hpp"
+#include "base/os.hpp"
 #include "memory/report.hpp"
 #include "memory/upstream.hpp"
 #include "runtime/settings.hpp"

@@ -1,17 +1,14 @@
 #pragma once
 
-// Large host memory straight from the kernel. With huge pages there are 512 times fewer to fault
-// in, and to lock.
+// Large host memory straight from the kernel. With huge pages there are far fewer to fault in,
+// and to lock.
 
-#include "base/bytes.hpp"
+#include "base/os.hpp"
 
 namespace ferry::inline FERRY_ABI::detail {
 
-inline constexpr std::size_t huge_page_bytes = 2 * MiB;
-
-/// Zeroed and untouched; null if refused. `bytes` is a multiple of `huge_page_bytes`.
-std::byte* map_pages(std::size_t bytes) noexcept;
-void unmap_pages(std::byte* start, std::size_t bytes) noexcept;
+/// The size to give `map_pages`: whole huge pages, where they waste at most a third.
+[[nodiscard]] std::size_t mapping_bytes(std::size_t bytes) noexcept;
 
 /// For memory that is about to be overwritten whole. If it looks untouched, faults it in on several
 /// threads, each on huge pages of its own.

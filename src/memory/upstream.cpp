@@ -107,9 +107,10 @@ bool memory_counters::charge(int device, std::size_t bytes, const std::function<
     return granted = allowed && fits_in_memory(allocate);
 }
 
-void memory_counters::refresh_pool(int device) {
+std::size_t memory_counters::refresh_pool(int device) {
     const std::size_t now = driver().pool ? driver().pool->pool_reserved(device) : 0;
     add_reserved(space::device, now - of(device).pool_reserved.exchange(now));
+    return now;
 }
 
 void upstream_free::operator()(block* memory) const noexcept {
@@ -152,7 +153,7 @@ block_ptr upstream_allocate(space where, int device, std::size_t bytes, bool is_
     block_ptr memory = make_block(where, device);
     memory->is_scratch = is_scratch;
     const bool huge = takes_huge_pages(where, bytes);
-    if (huge) bytes = round_up(bytes, huge_page_bytes);
+    if (huge) bytes = mapping_bytes(bytes);
     return fill_block(std::move(memory), bytes, [&](void*& address) {
         if (huge)
             address = where == space::host ? map_pages(bytes) : map_registered_pages(device, bytes);
@@ -181,7 +182,11 @@ block_ptr upstream_allocate_pooled(stream_state* stream, int device, std::size_t
     });
     if (memory && stream == nullptr) private_stream(device).synchronize();
     // The counter catches up in `stats`, and a failure now would free memory that is not there yet.
-    succeeds([&] { ctx().counters->refresh_pool(device); });
+    succeeds([&] {
+        if (ctx().counters->refresh_pool(device) <= ctx().settings->memory_limit) return;
+        driver().pool->pool_trim(device); // what it keeps idle is lost to other processes too
+        ctx().counters->refresh_pool(device);
+    });
     return memory;
 }
 

@@ -35,8 +35,8 @@ public:
     void refund(int device, std::size_t bytes) noexcept { of(device).charged -= bytes; }
     [[nodiscard]] std::size_t charged(int device) noexcept { return of(device).charged; }
 
-    /// Asks the driver what its pool holds, and counts that as reserved.
-    void refresh_pool(int device);
+    /// Asks the driver what its pool holds, counts that as reserved, and gives it.
+    std::size_t refresh_pool(int device);
 
 private:
     struct space_counters {

@@ -2,7 +2,7 @@
 
 #include "base/backoff.hpp"
 #include "base/call.hpp"
-#include "base/host.hpp"
+#include "base/os.hpp"
 #include "base/thread_group.hpp"
 #include "runtime/settings.hpp"
 

@@ -2,7 +2,7 @@
 
 #include "backend/backend.hpp"
 #include "base/call.hpp"
-#include "base/host.hpp"
+#include "base/os.hpp"
 #include "base/thresholds.hpp"
 #include "runtime/context.hpp"
 

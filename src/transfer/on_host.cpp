@@ -43,8 +43,8 @@ template <class Body> void for_each_tile(const shape& rows, std::size_t unit, co
     if (threads == 1 && (large || rows.bytes() <= cached_part_bytes))
         return body(tiling::tile{0, 0, rows});
     // Threads that share a fresh huge page would each clear a copy of it.
-    const tiling tiles(rows, part_bytes(rows, threads, large ? huge_page_bytes : cached_part_bytes),
-                       unit);
+    const tiling tiles(
+        rows, part_bytes(rows, threads, large ? huge_page_bytes() : cached_part_bytes), unit);
     parallel_for(tiles.size(), threads, [&](std::size_t i) { body(tiles[i]); });
 }
 

@@ -1,6 +1,6 @@
 #include "transfer/operand.hpp"
 
-#include "base/host.hpp"
+#include "base/os.hpp"
 #include "memory/index.hpp"
 #include "runtime/settings.hpp"
 #include "transfer/symbols.hpp"

@@ -1,6 +1,6 @@
 #include "transfer/symbols.hpp"
 
-#include "base/host.hpp"
+#include "base/os.hpp"
 #include "base/thread_group.hpp"
 #include "runtime/platform.hpp"
 

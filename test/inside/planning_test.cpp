@@ -1,6 +1,6 @@
 // The pure parts, against brute force.
 
-#include "base/host.hpp"
+#include "base/os.hpp"
 #include "transfer/copy/route.hpp"
 
 #include <doctest/doctest.h>
@@ -134,14 +134,21 @@ TEST_CASE("the tightest cgroup limit on the way up counts") {
     };
     const auto limit = [&](const char* membership) {
         write("self", membership);
-        return cgroup_core_limit(root / "self", root);
+        return cgroup_limits(root / "self", root);
     };
     write("job/cpu.max", "450000 100000\n");
     write("job/step/cpu.max", "max 100000\n");
+    write("job/memory.max", "max\n");
+    write("job/step/memory.max", "1073741824\n");
+    write("memory/memory.limit_in_bytes", "9223372036854771712\n");
+    write("memory/old/memory.limit_in_bytes", "1048576\n");
     write("cpu,cpuacct/old/cpu.cfs_quota_us", "50000\n");
     write("cpu,cpuacct/old/cpu.cfs_period_us", "100000\n");
-    CHECK(limit("0::/job/step\n") == 4);
-    CHECK(limit("3:memory:/old\n2:cpu,cpuacct:/old\n") == 1);
-    CHECK(limit("0::/elsewhere\n") == 0);
+    CHECK(limit("0::/job/step\n").cores == 4);
+    CHECK(limit("0::/job/step\n").memory == GiB);
+    CHECK(limit("3:memory:/old\n2:cpu,cpuacct:/old\n").cores == 1);
+    CHECK(limit("3:memory:/old\n2:cpu,cpuacct:/old\n").memory == MiB);
+    CHECK(limit("0::/elsewhere\n").cores == 0);
+    CHECK(limit("0::/elsewhere\n").memory == 0);
     fs::remove_all(root);
 }

@@ -308,6 +308,19 @@ TEST_CASE("past the limit the error waits for nothing, and lists the largest spa
     CHECK(message.find("x0a2") == std::string::npos);
 }
 
+TEST_CASE("what the driver's pool keeps idle does not take the process past memory_limit") {
+    if (!alone()) return;
+    ferry::configure({.memory_limit = GiB});
+    const ferry::stream s;
+    for (const std::size_t size : {8 * MiB, 128 * MiB}) { // which come from two pools
+        std::vector<bytes> spans(768 * MiB / size);
+        for (bytes& one : spans) one = bytes(size, no_init, s);
+        CHECK(reserved(space::device) <= GiB);
+        spans.clear();
+        s.synchronize();
+    }
+}
+
 TEST_CASE_TEMPLATE("stats give the peak in use, which can be reset", Owner, bytes,
                    ferry::pinned_span<char>) {
     if (!alone()) return;

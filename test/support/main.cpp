@@ -1,7 +1,7 @@
 #define DOCTEST_CONFIG_IMPLEMENT
 #include "support/harness.hpp"
 
-#include "base/host.hpp"
+#include "base/os.hpp"
 
 #include <ferry/system.hpp>
 

@@ -2,8 +2,7 @@
 
 #include "backend/cpu/address_book.hpp"
 #include "backend/cpu/thread_streams.hpp"
-
-#include <sys/mman.h>
+#include "base/os.hpp"
 
 #include <atomic>
 #include <cstdlib>
@@ -113,23 +112,21 @@ public:
     std::size_t page_size(int /*device*/) override { return 2 * MiB; } // as on NVIDIA's GPUs
 
     void* reserve_addresses(int /*device*/, std::size_t bytes) override {
-        void* const start =
-            mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-        return start != MAP_FAILED ? start : throw std::bad_alloc();
+        void* const start = reserve_pages(bytes);
+        return start != nullptr ? start : throw std::bad_alloc();
     }
     void release_addresses(typed_pointer start, std::size_t bytes) override {
-        munmap(start.address, bytes);
+        unmap_pages(start.address, bytes);
     }
 
     void map(typed_pointer start, std::size_t bytes) override {
-        if (mprotect(start.address, bytes, PROT_READ | PROT_WRITE) != 0) throw std::bad_alloc();
+        if (!commit_pages(start.address, bytes)) throw std::bad_alloc();
         all_.add(start, bytes);
     }
 
     void unmap(typed_pointer start, std::size_t bytes) override {
         all_.remove(start);
-        madvise(start.address, bytes, MADV_DONTNEED);
-        mprotect(start.address, bytes, PROT_NONE); // a late use faults, as on a GPU
+        decommit_pages(start.address, bytes); // a late use faults, as on a GPU
     }
 
 private:

@@ -4,7 +4,7 @@
 
 #include "backend/cpu/address_book.hpp"
 #include "backend/cpu/thread_streams.hpp"
-#include "base/host.hpp"
+#include "base/os.hpp"
 #include "base/thresholds.hpp"
 
 #include <omp.h>

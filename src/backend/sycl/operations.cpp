@@ -1,8 +1,7 @@
 #include "backend/sycl/queues.hpp"
+#include "base/os.hpp"
 
 #include <gsl/util>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <chrono>
 
@@ -211,7 +210,7 @@ public:
     void submit(const std::function<void(void*)>& queue_kernel, stream_handle s) override {
         // The runtime may be compiling the kernel at exit, and its compiler's exit handlers run
         // before ferry's. The main thread's own variables are destroyed before them all.
-        if (getpid() == syscall(SYS_gettid)) {
+        if (is_main_thread()) {
             thread_local const auto at_exit =
                 gsl::finally([&all = all_] { succeeds([&] { all.wait_for_all(); }); });
         }

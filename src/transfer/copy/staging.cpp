@@ -179,7 +179,7 @@ bool copy_staged(const copy_task& task, submission& work) {
     const unsigned threads =
         threads_for(threads_wanted(rows) / (in_a_row ? 1 : threshold::waking_cost));
     // The threads share each chunk, and on a fresh huge page each would clear a copy of it.
-    if (!task.upload() && reach(rows) == rows.bytes() && rows.bytes() >= 2 * huge_page_bytes)
+    if (!task.upload() && reach(rows) == rows.bytes() && rows.bytes() >= 2 * huge_page_bytes())
         fault_in(task.dst.at.address, rows.bytes());
     const typed_pointer slots = ring ? ring->base : typed_pointer{pageable_ring.get()};
     work.run_to_end([&](stream_handle s) {
