@@ -17,6 +17,7 @@ dependencies:
   - dlpack
   - libcublas-dev
   - mpich
+  - nlohmann_json
   # clang has to share GCC's environment, or it links against the wrong libm.
   - clangxx=22
   - clang-tools=22

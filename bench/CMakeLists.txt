@@ -9,8 +9,8 @@ if(NOT FERRY_BACKEND STREQUAL "cuda" OR ferry_no_module)
 endif()
 
 ferry_program(ferry-bench
-  allocation.cpp baselines.cu batches.cpp busy.cpp compile.cpp conditions.cpp flat.cpp harness.cpp jobs.cpp
-  kernels.cu kernels_checked.cu launches.cpp main.cpp pool_calls.cpp random_jobs.cpp shaped.cpp timing.cpp traces.cpp)
+  allocation.cpp baselines.cu batches.cpp busy.cpp compile.cpp conditions.cpp files.cpp flat.cpp harness.cpp jobs.cpp
+  kernels.cu kernels_checked.cu launches.cpp main.cpp peers.cpp pool_calls.cpp random_jobs.cpp shaped.cpp sources.cpp timing.cpp traces.cpp)
 target_include_directories(ferry-bench PRIVATE "${PROJECT_SOURCE_DIR}/src")
 install(DIRECTORY pytorch DESTINATION . COMPONENT portable EXCLUDE_FROM_ALL)
 target_link_libraries(ferry-bench PRIVATE CUDA::cudart_static Microsoft.GSL::GSL ${CMAKE_DL_LIBS})

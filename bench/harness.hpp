@@ -40,6 +40,22 @@ action queued(std::size_t times, cudaStream_t s, action work);
 /// Runs each action so many times, all at once: the first on this thread, the rest on new ones.
 action together(std::vector<action> each, std::size_t times);
 
+/// A new folder under TMPDIR, which goes with all that is in it.
+class scratch_folder {
+public:
+    scratch_folder();
+    scratch_folder(scratch_folder&&) = delete;
+    ~scratch_folder();
+    [[nodiscard]] const std::string& path() const { return path_; }
+
+private:
+    std::string path_;
+};
+
+/// With --pytorch, adds ferry's seconds beside those of one of the jobs in pytorch/peers.py.
+void beside_peer(results& out, const std::string& name, const std::string& job, double ours,
+                 std::size_t size);
+
 // The rows.
 void upload(results& out);
 void download(results& out);
@@ -69,6 +85,10 @@ void column(results& out);
 void wide_rows(results& out);
 void transpose(results& out);
 void batch(results& out);
+void file(results& out);
+void transform(results& out);
+void gather(results& out);
+void jagged(results& out);
 void launch(results& out);
 void indexing(results& out);
 void kernel(results& out);

@@ -21,7 +21,8 @@ const std::vector<row> rows{
     {"alloc_handoff", alloc_handoff}, {"footprint", footprint},
     {"alloc_pinned", alloc_pinned}, {"pin_cold", pin_cold}, {"grow", grow},
     {"face", face}, {"column", column}, {"wide_rows", wide_rows}, {"transpose", transpose},
-    {"batch", batch}, {"launch", launch}, {"index", indexing}, {"kernel", kernel},
+    {"batch", batch},
+    {"file", file}, {"transform", transform}, {"gather", gather}, {"jagged", jagged}, {"launch", launch}, {"index", indexing}, {"kernel", kernel},
     {"job_md", job_md}, {"job_halo", job_halo},
     {"job_streaming", job_streaming}, {"compile", compile}};
 // clang-format on

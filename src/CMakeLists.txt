@@ -1,11 +1,13 @@
 add_library(ferry_core
   api/allocators.cpp
   api/checks.cpp
+  api/file.cpp
   api/foreign.cpp
   api/graph.cpp
   api/grid.cpp
   api/launch.cpp
   api/lifetime.cpp
+  api/sources.cpp
   api/storage.cpp
   api/stream.cpp
   api/system.cpp
@@ -52,15 +54,22 @@ add_library(ferry_core
   streams/host_functions.cpp
   streams/stream_state.cpp
   transfer/batch/batch.cpp
+  transfer/batch/files.cpp
   transfer/batch/overlap.cpp
   transfer/batch/plan.cpp
   transfer/copy/copy.cpp
+  transfer/copy/pageable.cpp
   transfer/copy/route.cpp
   transfer/copy/staging.cpp
   transfer/fill.cpp
   transfer/graph.cpp
   transfer/on_host.cpp
   transfer/operand.cpp
+  transfer/sources/dense.cpp
+  transfer/sources/file.cpp
+  transfer/sources/indexed.cpp
+  transfer/sources/jagged.cpp
+  transfer/sources/transform.cpp
   transfer/submission.cpp
   transfer/symbols.cpp
 )

@@ -1,15 +1,18 @@
 set(suites
   owners copy ordering streams pools allocators aliases grids batch process diagnostics model faults soak
-  isolation options access launch graphs everyday arenas busy)
+  isolation options access launch graphs everyday arenas busy files sources)
 list(TRANSFORM suites REPLACE ".+" "suite/\\0_test.cpp" OUTPUT_VARIABLE sources)
 list(APPEND suites heap planning routes)
 
 ferry_program(ferry-tests ${sources}
   inside/heap_test.cpp inside/planning_test.cpp inside/routes_test.cpp
-  support/faults.cpp support/kernels.cu support/macros_first.cpp support/main.cpp support/raw_graph.cpp)
+  support/faults.cpp support/kernels.cu support/macros_first.cpp support/main.cpp support/raw_graph.cpp support/system_calls.cpp)
 target_include_directories(ferry-tests PRIVATE . "${PROJECT_SOURCE_DIR}/src")
 target_link_libraries(ferry-tests PRIVATE doctest::doctest Microsoft.GSL::GSL ${CMAKE_DL_LIBS})
 
+foreach(name openat pread pwrite fstatat fallocate fsync faccessat fchown fchmod linkat renameat)
+  target_link_options(ferry-tests PRIVATE LINKER:--wrap=${name})
+endforeach()
 if(dlpack_FOUND)
   list(APPEND suites dlpack)
   target_sources(ferry-tests PRIVATE suite/dlpack_test.cpp)
@@ -37,6 +40,7 @@ target_compile_definitions(ferry-tests PRIVATE
   DOCTEST_CONFIG_SUPER_FAST_ASSERTS
   FERRY_BUILT_BACKEND="${FERRY_BACKEND}"
   FERRY_HAS_PLUGIN=${has_plugin}
+  FERRY_IS_SHARED=$<BOOL:${BUILD_SHARED_LIBS}>
   FERRY_CHECKED_BUILD=$<CONFIG:Debug>
   FERRY_SANITIZED=$<NOT:$<EQUAL:${any_sanitizer},-1>>
   FERRY_ADDRESS_SANITIZED=$<NOT:$<EQUAL:${address_sanitizer},-1>>)

@@ -4,6 +4,7 @@ It builds allocator.cpp, and records the allocations of a few training steps of 
 """
 
 import importlib
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -53,6 +54,7 @@ def main() -> None:
         sys.exit("usage: prepare.py DIR")
     folder = Path(sys.argv[1])
     folder.mkdir(parents=True, exist_ok=True)
+    shutil.copy(Path(__file__).with_name("peers.py"), folder)
     build_allocator(folder / "allocator.so")
     (folder / "trace.txt").write_text(record_trace())
 

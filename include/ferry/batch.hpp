@@ -25,9 +25,14 @@ public:
 
     /// Checks the pair as `copy` does. Copies nothing yet.
     template <class Dst, class Src> batch& add(Dst&& dst, Src&& src, call_site site = {}) {
-        if constexpr (copyable<Dst, Src> && detail::destination<Dst>) {
+        if constexpr (memory<Src>) {
             static_assert(detail::outlives_call<Src>,
                           "ferry::batch: the source is a temporary owner; give it a name");
+        }
+        if constexpr (detail::in_file<Dst> || detail::in_file<Src>) {
+            detail::with_file_operands(std::forward<Dst>(dst), std::forward<Src>(src),
+                                       [&](const auto&... operands) { append(operands..., site); });
+        } else if constexpr (copyable<Dst, Src> && detail::destination<Dst>) {
             append(copy_kind_v<Dst, Src>, detail::region_of(dst), detail::region_of(src), site);
         } else {
             detail::explain_refusal<Dst, Src>();
@@ -42,6 +47,8 @@ public:
 private:
     friend void detail::run(const batch&, stream_ref, call_site);
     void append(copy_kind kind, detail::region dst, detail::region src, call_site site);
+    void append(const detail::region& memory, const detail::file_range& part, bool reads_file,
+                call_site site);
 
     detail::batch_state* state_ = nullptr;
 };

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <ferry/memory.hpp>
+#include <ferry/file.hpp>
 
 FERRY_EXPORT namespace ferry::inline FERRY_ABI {
 
@@ -36,7 +36,13 @@ struct copy_fn {
     template <class Dst, class Src>
         requires(!std::same_as<std::remove_cvref_t<Dst>, batch>)
     void operator()(Dst&& dst, Src&& src, stream_ref s = {}, call_site site = {}) const {
-        if constexpr (copyable<Dst, Src> && destination<Dst>) {
+        if constexpr (in_file<Dst> || in_file<Src>) {
+            detail::with_file_operands(
+                std::forward<Dst>(dst), std::forward<Src>(src),
+                [&](const region& memory, const file_range& part, bool reads_file) {
+                    detail::copy(memory, part, reads_file, s, site);
+                });
+        } else if constexpr (copyable<Dst, Src> && destination<Dst>) {
             detail::copy(copy_kind_v<Dst, Src>, detail::region_of(dst), detail::region_of(src), s,
                          site);
         } else {
@@ -73,7 +79,7 @@ FERRY_EXPORT namespace ferry::inline FERRY_ABI {
 // These are objects so that argument-dependent lookup cannot turn a call into std::copy.
 
 /// `copy(dst, src [, stream])` and `copy(batch [, stream])`. With no stream it is done on return.
-/// With one it runs in that stream's order, and is done with plain host memory on return.
+/// With one it runs in that stream's order, and is done with plain host memory and files on return.
 inline constexpr detail::copy_fn copy{};
 
 /// `fill(dst, value [, stream])` writes the exact bits of `value`. It waits as `copy` does.

@@ -15,6 +15,7 @@ enum class errc : std::uint8_t {
     device_fault,      ///< A kernel faulted. The process cannot use the GPU again.
     misuse,            ///< The call breaks one of ferry's rules, or a setting is bad.
     backend,           ///< The driver refused, or the back end lacks the feature.
+    file, ///< The system refused to open, read or write a file, or it is no regular file.
 };
 
 /// Every failure but running out of memory. The message says where, what, and how to go on.

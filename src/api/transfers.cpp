@@ -83,4 +83,11 @@ void batch::append(copy_kind kind, detail::region dst, detail::region src, call_
     state_->add(kind, dst, src, site);
 }
 
+void batch::append(const detail::region& memory, const detail::file_range& part, bool reads_file,
+                   call_site site) {
+    const detail::entry in("batch::add", site);
+    if (state_ == nullptr) state_ = new detail::batch_state;
+    state_->add(memory, std::make_unique<detail::file_side>(part, memory, reads_file), site);
+}
+
 } // namespace ferry::inline FERRY_ABI

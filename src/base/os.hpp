@@ -7,6 +7,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <optional>
 
 namespace ferry::inline FERRY_ABI::detail {
 
@@ -51,6 +52,69 @@ bool host_can_read(const void* address) noexcept;
 enum class static_storage : std::uint8_t { none, read_only, writable };
 /// Whether the address lies in the program's or a library's own variables.
 static_storage static_storage_at(const void* address) noexcept;
+
+// Files. These retry an interrupted call, and throw std::system_error.
+
+/// An open file, or other memory that the system names by a number.
+class descriptor {
+public:
+    explicit descriptor(int number = -1) noexcept : number_(number) {}
+    descriptor(descriptor&& other) noexcept : number_(other.release()) {}
+    descriptor& operator=(descriptor other) noexcept {
+        std::swap(number_, other.number_);
+        return *this;
+    }
+    ~descriptor();
+
+    [[nodiscard]] int get() const noexcept { return number_; }
+    [[nodiscard]] int release() noexcept { return std::exchange(number_, -1); }
+
+private:
+    int number_;
+};
+
+enum class file_kind : std::uint8_t { regular, directory, pipe, other };
+/// The same under each of a file's names.
+using file_identity = std::pair<std::uint64_t, std::uint64_t>;
+
+struct file_status {
+    file_kind kind;
+    std::size_t size;
+    file_identity identity;
+};
+
+file_status status_of(const descriptor& file);
+/// Nothing if there is no such file.
+std::optional<file_status> status_of(const std::string& path);
+
+/// For reading; or with `create`, empty and for writing too.
+descriptor open_file(const std::string& path, bool create);
+/// The same file, for reads of aligned blocks that bypass the page cache.
+descriptor reopen_direct(const descriptor& file);
+/// Gives the bytes read, which are fewer than `needed` only at the end of the file.
+std::size_t read_at(const descriptor& file, std::size_t offset, std::span<std::byte> buffer,
+                    std::size_t needed);
+void write_at(const descriptor& file, std::size_t offset, std::span<const std::byte> buffer);
+/// Leaves the file's size alone. It does nothing on a file system that cannot.
+void reserve_space(const descriptor& file, std::size_t offset, std::size_t bytes);
+void flush_file(const descriptor& file);
+
+/// A new file that takes a path, and the old file's permissions, in one step.
+class file_replacement {
+public:
+    /// A symbolic link stays, and its target is replaced.
+    explicit file_replacement(const std::string& path);
+    file_replacement(file_replacement&&) = delete;
+    ~file_replacement();
+
+    [[nodiscard]] descriptor open();
+    void commit(const descriptor& file);
+
+private:
+    descriptor folder_;
+    std::string name_;
+    std::string temporary_; ///< The new file's name, while it has another.
+};
 
 // Threads and processes.
 

@@ -1,10 +1,12 @@
 #include "base/os.hpp"
 
+#include <fcntl.h>
 #include <gsl/util>
 #include <link.h>
 #include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/sysinfo.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -12,6 +14,7 @@
 #include <algorithm>
 #include <csignal>
 #include <fstream>
+#include <random>
 
 namespace ferry::inline FERRY_ABI::detail {
 namespace {
@@ -47,6 +50,47 @@ std::byte* map_anonymous(std::size_t bytes, int protection, int flags) noexcept 
     void* const start =
         mmap(nullptr, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
     return start != MAP_FAILED ? static_cast<std::byte*>(start) : nullptr;
+}
+
+/// Gives the result of a system call, which is negative only for one of the `tolerated` errors.
+template <class Call> auto retried(const Call& call, std::initializer_list<int> tolerated = {}) {
+    auto result = call();
+    while (result < 0 && errno == EINTR) result = call();
+    if (result < 0 && std::ranges::count(tolerated, errno) == 0)
+        throw std::system_error(errno, std::generic_category());
+    return result;
+}
+
+descriptor open_at(int folder, const std::string& name, int flags,
+                   std::initializer_list<int> tolerated = {}) {
+    const auto open = [&] {
+        return openat(folder, name.c_str(), flags | O_CLOEXEC | O_NOCTTY, 0666);
+    };
+    return descriptor(retried(open, tolerated));
+}
+
+std::string path_of(const descriptor& file) {
+    return "/proc/self/fd/" + std::to_string(file.get());
+}
+
+file_status status_from(const struct stat& facts) {
+    const file_kind kind = S_ISREG(facts.st_mode)    ? file_kind::regular
+                           : S_ISDIR(facts.st_mode)  ? file_kind::directory
+                           : S_ISFIFO(facts.st_mode) ? file_kind::pipe
+                                                     : file_kind::other;
+    return {kind, static_cast<std::size_t>(facts.st_size), {facts.st_dev, facts.st_ino}};
+}
+
+std::optional<struct stat> stat_at(int folder, const std::string& name) {
+    struct stat facts{};
+    if (retried([&] { return fstatat(folder, name.c_str(), &facts, 0); }, {ENOENT}) < 0)
+        return std::nullopt;
+    return facts;
+}
+
+std::string temporary_name() {
+    std::random_device random;
+    return ".ferry-" + std::to_string(random()) + std::to_string(random());
 }
 
 struct sysinfo machine() noexcept {
@@ -149,6 +193,110 @@ static_storage static_storage_at(const void* address) noexcept {
         return 0;
     };
     return static_cast<static_storage>(dl_iterate_phdr(look, const_cast<void*>(address)));
+}
+
+descriptor::~descriptor() {
+    if (number_ >= 0) close(number_);
+}
+
+file_status status_of(const descriptor& file) {
+    struct stat facts{};
+    retried([&] { return fstatat(file.get(), "", &facts, AT_EMPTY_PATH); });
+    return status_from(facts);
+}
+
+std::optional<file_status> status_of(const std::string& path) {
+    const auto facts = stat_at(AT_FDCWD, path);
+    return facts ? std::optional(status_from(*facts)) : std::nullopt;
+}
+
+descriptor open_file(const std::string& path, bool create) {
+    return open_at(AT_FDCWD, path, create ? O_RDWR | O_CREAT | O_TRUNC : O_RDONLY);
+}
+
+descriptor reopen_direct(const descriptor& file) {
+    return open_at(AT_FDCWD, path_of(file), O_RDONLY | O_DIRECT);
+}
+
+std::size_t read_at(const descriptor& file, std::size_t offset, std::span<std::byte> buffer,
+                    std::size_t needed) {
+    std::size_t done = 0;
+    for (ssize_t got = 1; got != 0 && done < needed; done += static_cast<std::size_t>(got)) {
+        const auto at = static_cast<off_t>(offset + done);
+        got = retried([&] { return pread(file.get(), &buffer[done], buffer.size() - done, at); });
+    }
+    return done;
+}
+
+void write_at(const descriptor& file, std::size_t offset, std::span<const std::byte> buffer) {
+    for (std::size_t done = 0; done < buffer.size();) {
+        const auto at = static_cast<off_t>(offset + done);
+        const auto write = [&] {
+            return pwrite(file.get(), &buffer[done], buffer.size() - done, at);
+        };
+        done += static_cast<std::size_t>(retried(write));
+    }
+}
+
+void reserve_space(const descriptor& file, std::size_t offset, std::size_t bytes) {
+    const auto start = static_cast<off_t>(offset);
+    const auto length = static_cast<off_t>(bytes);
+    retried([&] { return fallocate(file.get(), FALLOC_FL_KEEP_SIZE, start, length); },
+            {EOPNOTSUPP, ENOSYS});
+}
+
+void flush_file(const descriptor& file) {
+    retried([&] { return fsync(file.get()); }, {EINVAL}); // which means that it has no disk
+}
+
+file_replacement::file_replacement(const std::string& path) {
+    stat_at(AT_FDCWD, path); // which refuses a loop of links
+    fs::path target = path;
+    while (fs::is_symlink(target)) target = target.parent_path() / fs::read_symlink(target);
+    name_ = target.filename();
+    if (name_.empty()) throw std::system_error(ENOENT, std::generic_category());
+    folder_ = open_at(AT_FDCWD, target.has_parent_path() ? target.parent_path() : ".",
+                      O_PATH | O_DIRECTORY);
+}
+
+file_replacement::~file_replacement() {
+    if (!temporary_.empty()) unlinkat(folder_.get(), temporary_.c_str(), 0);
+}
+
+descriptor file_replacement::open() {
+    const auto old = stat_at(folder_.get(), name_);
+    // Renaming asks only for the folder's permission, and would replace a read-only file.
+    if (old) retried([&] { return faccessat(folder_.get(), name_.c_str(), W_OK, AT_EACCESS); });
+    // A file with no name leaves nothing behind if the process is killed. NFS has none.
+    descriptor made = open_at(folder_.get(), ".", O_RDWR | O_TMPFILE, {EOPNOTSUPP});
+    if (made.get() < 0) {
+        std::string name = temporary_name();
+        made = open_at(folder_.get(), name, O_RDWR | O_CREAT | O_EXCL);
+        temporary_ = std::move(name);
+    }
+    if (!old) return made;
+    for (const uid_t owner : {static_cast<uid_t>(-1), old->st_uid}) // only root may give it away
+        retried([&] { return fchown(made.get(), owner, old->st_gid); },
+                {EPERM, EINVAL, EOPNOTSUPP});
+    retried([&] { return fchmod(made.get(), old->st_mode & 0777); }, {EPERM, EOPNOTSUPP});
+    return made;
+}
+
+void file_replacement::commit(const descriptor& file) {
+    const descriptor readable = open_at(folder_.get(), ".", O_RDONLY, {EACCES});
+    if (temporary_.empty()) {
+        std::string name = temporary_name();
+        const std::string unnamed = path_of(file);
+        retried([&] {
+            return linkat(AT_FDCWD, unnamed.c_str(), folder_.get(), name.c_str(),
+                          AT_SYMLINK_FOLLOW);
+        });
+        temporary_ = std::move(name);
+    }
+    retried(
+        [&] { return renameat(folder_.get(), temporary_.c_str(), folder_.get(), name_.c_str()); });
+    temporary_.clear();
+    if (readable.get() >= 0) flush_file(readable);
 }
 
 void without_signals(const std::function<void()>& start) {

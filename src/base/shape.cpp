@@ -7,8 +7,6 @@
 namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
-template <std::size_t N> using fixed = std::integral_constant<std::size_t, N>;
-
 void fill_row(std::byte* row, std::size_t width, std::span<const std::byte> pattern) noexcept {
     if (pattern.size() == 1) {
         std::memset(row, std::to_integer<int>(pattern.front()), width);
@@ -27,21 +25,12 @@ void fill_row(std::byte* row, std::size_t width, std::span<const std::byte> patt
 } // namespace
 
 void copy_rows(std::byte* dst, const std::byte* src, const shape& rows) noexcept {
-    // With the width known at compile time, a narrow row is one load and one store.
-    const auto copy_with = [&](auto width) {
+    if (rows.width == 0) return;
+    with_fixed_width(rows.width, [&](auto width) {
         for_each_offset(rows.axes(), [=](std::size_t to, std::size_t from) {
             std::memcpy(dst + to, src + from, width);
         });
-    };
-    switch (rows.width) {
-    case 0: return;
-    case 1: return copy_with(fixed<1>{});
-    case 2: return copy_with(fixed<2>{});
-    case 4: return copy_with(fixed<4>{});
-    case 8: return copy_with(fixed<8>{});
-    case 16: return copy_with(fixed<16>{});
-    default: return copy_with(rows.width);
-    }
+    });
 }
 
 void fill_rows(std::byte* dst, const shape& rows, std::span<const std::byte> pattern) noexcept {

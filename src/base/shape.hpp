@@ -60,6 +60,19 @@ void for_each_offset(std::span<const axis> axes, const Visit& visit, std::size_t
     }
 }
 
+/// Calls `use(width)`, with a constant for a narrow one, whose memcpy is then one load and one
+/// store.
+template <class Use> void with_fixed_width(std::size_t width, const Use& use) {
+    switch (width) {
+    case 1: return use(std::integral_constant<std::size_t, 1>{});
+    case 2: return use(std::integral_constant<std::size_t, 2>{});
+    case 4: return use(std::integral_constant<std::size_t, 4>{});
+    case 8: return use(std::integral_constant<std::size_t, 8>{});
+    case 16: return use(std::integral_constant<std::size_t, 16>{});
+    default: return use(width);
+    }
+}
+
 /// The same bytes in the fewest axes: those of extent 1 dropped, the others ordered by destination
 /// stride, and dense neighbours merged into each other or into the row.
 [[nodiscard]] shape simplified(const shape& rows) noexcept;

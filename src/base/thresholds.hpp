@@ -22,6 +22,8 @@ inline constexpr std::size_t driver_rows_upload_bytes = 128 * KiB;
 inline constexpr std::size_t driver_row_bytes = 128;
 /// Up to here a pipeline wins little by overlap, and loses more if its threads have to wake.
 inline constexpr std::size_t packed_bytes = 640 * KiB;
+/// From here a packed download beats the driver only while ferry's buffer is in the caches.
+inline constexpr std::size_t warm_download_bytes = 32 * KiB;
 /// A flat copy repays waking them from here.
 inline constexpr std::size_t waking_upload_bytes = 2 * MiB;
 inline constexpr std::size_t waking_download_bytes = MiB;
@@ -109,6 +111,28 @@ inline constexpr unsigned spare_threads = 12;
 inline constexpr std::size_t spare_share_bytes = 6 * MiB;
 /// With fewer really at work, as on a busy host, the cores are slower than the bus in any case.
 inline constexpr std::size_t demoting_threads = 3;
+
+// Files, gathers and lists.
+
+/// A thread reads this much of a file at a time, which hides the system call and keeps a disk busy.
+inline constexpr std::size_t file_read_bytes = 256 * KiB;
+/// A shorter read is better served by the kernel's readahead.
+inline constexpr std::size_t min_direct_bytes = 128 * KiB;
+/// Each kind of read is timed over so much, which outlasts that readahead.
+inline constexpr std::size_t read_trial_bytes = 64 * MiB;
+/// One thread copies from the page cache at several times this rate.
+inline constexpr double cached_bytes_per_second = 1e9;
+/// From here a write first asks for its room on the disk, so that a full one is found at once.
+inline constexpr std::size_t reserved_write_bytes = MiB;
+/// So many of a batch's entries share one pipeline, which bounds the memory for their plans.
+inline constexpr std::size_t max_staged_entries = 4096;
+/// A core can wait for about so many cache lines at once. Past the start of a long row, its own
+/// prefetching takes over.
+inline constexpr std::size_t prefetched_lines = 32;
+inline constexpr std::size_t prefetched_row_bytes = 512;
+inline constexpr std::size_t prefetched_lists = 8;
+/// Reading a list's size costs as much as copying this many bytes.
+inline constexpr std::size_t list_cost_bytes = 32;
 
 // Batches.
 

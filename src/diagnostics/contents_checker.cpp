@@ -45,7 +45,8 @@ class contents_checker final : public observer {
 
     void copied(const copy_task& task, stream_state* stream) override {
         const block* const source = task.src.owner;
-        const bool downloads = is_host_side(task.dst.claimed) && !is_host_side(task.src.claimed);
+        const bool downloads = is_host_side(task.dst.claimed) && !is_host_side(task.src.claimed) &&
+                               task.dst.bytes != 0;
         if (task.rows.width == 0 || !downloads || source == nullptr || !source->began_uninitialised)
             return;
         auto inspect = [data = task.dst.at.address, rows = task.rows, size = task.element_size,

@@ -10,6 +10,8 @@
 #include "diagnostics/diagnostics.hpp"
 #include "transfer/copy/copy.hpp"
 
+#include <ferry/detail/sources.hpp>
+
 #include <algorithm>
 #include <deque>
 #include <map>
@@ -75,6 +77,18 @@ class race_checker final : public observer {
         if (stream != nullptr && task.rows.width != 0 && task.must_complete())
             stream_awaited(*stream);
     }
+    void scattering(const index_list& indices) override {
+        std::vector<std::size_t> rows(indices.memory.extents[0]);
+        indices.widen(indices.memory.data, 0, rows.size(), rows.data());
+        std::unordered_map<std::size_t, std::size_t> first_at(rows.size());
+        for (std::size_t i = 0; i < rows.size(); ++i) {
+            const std::size_t first = first_at.try_emplace(rows[i], i).first->second;
+            if (first == i) continue;
+            fail(errc::misuse, "race: indices[", first, "] and indices[", i, "] are both ", rows[i],
+                 ", and scatter writes in no order. Remove one.");
+        }
+    }
+
     void filling(const operand& target, const shape& rows, const stream_state* stream) override {
         access(target, "the destination", rows, true, user::call, stream);
     }

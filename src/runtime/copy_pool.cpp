@@ -19,16 +19,26 @@ struct shared_work::state {
         const std::size_t finished = done;
         std::size_t mine = next;
         do {
-            if (mine >= open) return false;
+            if (mine >= open || failed) return false;
         } while (!next.compare_exchange_weak(mine, mine + 1));
-        do_part(mine, mine + 1 - finished);
+        try {
+            do_part(mine, mine + 1 - finished);
+        } catch (...) {
+            if (!failed.exchange(true)) failure = std::current_exception();
+        }
         ++done;
         return true;
     }
 
     const part_function& do_part;
     const std::size_t parts;
-    const bool in_a_row;               ///< Another copy has just ended, so another may follow.
+    const bool in_a_row; ///< Another copy has just ended, so another may follow.
+    /// So that an error on a helper names the user's call.
+    const char* const call_name = call::current() != nullptr ? call::current()->name : "";
+    const call_site site =
+        call::current() != nullptr ? call::current()->site : call_site::unknown();
+    std::atomic<bool> failed = false;
+    std::exception_ptr failure;        ///< The first. It may be read once no part is in progress.
     std::atomic<unsigned> invited = 0; ///< Changed under the pool's lock.
     std::atomic<unsigned> helping = 0;
     alignas(cache_line_bytes) std::atomic<std::size_t> open;
@@ -49,11 +59,21 @@ shared_work::shared_work(unsigned threads, std::size_t parts, std::size_t open,
     if (max_helpers_ != 0) ctx().copy_threads->invite(state_, max_helpers_);
 }
 
-shared_work::~shared_work() {
+shared_work::~shared_work() { stop(); }
+
+void shared_work::stop() noexcept {
+    if (std::exchange(stopped_, true)) return;
     const std::size_t begun = state_->next.exchange(state_->parts);
     ctx().copy_threads->withdraw(state_);
     for (backoff patience; state_->done != begun;) patience.wait();
     ctx().copy_threads->note_copy();
+}
+
+bool shared_work::has_failed() const noexcept { return state_->failed; }
+
+void shared_work::finish() {
+    stop();
+    if (has_failed()) std::rethrow_exception(std::exchange(state_->failure, nullptr));
 }
 
 void shared_work::open_below(std::size_t part) noexcept {
@@ -139,6 +159,7 @@ copy_pool::work_ptr copy_pool::accept() {
 
 void copy_pool::help(shared_work::state& work) {
     if (work.next < work.parts) wake_some();
+    const call in(work.call_name, work.site);
     backoff idle;
     for (backoff turn; work.next < work.parts;) {
         if (work.do_one()) {

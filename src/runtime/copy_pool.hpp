@@ -18,11 +18,14 @@ public:
     /// `at_work` counts the parts in progress, this one included.
     using part_function = std::function<void(std::size_t part, std::size_t at_work)>;
 
-    /// `do_part` must not throw. The parts below `open` may begin at once.
+    /// The parts below `open` may begin at once. None begins after one has thrown.
     shared_work(unsigned threads, std::size_t parts, std::size_t open, part_function do_part);
     shared_work(shared_work&&) = delete;
     /// Lets no more parts begin, and waits for those that have.
     ~shared_work();
+    /// The same, and then it rethrows what a part threw.
+    void finish();
+    [[nodiscard]] bool has_failed() const noexcept;
 
     void open_below(std::size_t part) noexcept;
     /// False if no part is open.
@@ -37,10 +40,13 @@ private:
     friend class copy_pool;
     struct state;
 
+    void stop() noexcept;
+
     const part_function do_part_;
     const unsigned max_helpers_;
     const std::shared_ptr<state> state_;
     std::size_t own_parts_ = 0;
+    bool stopped_ = false;
 };
 
 /// The threads that help with copies on the host. They start on first need.
@@ -82,7 +88,7 @@ private:
 /// How many threads to plan for, the caller included, if the copy could use `wanted`.
 unsigned threads_for(std::size_t wanted);
 
-/// Calls `body(i)`, which must not throw, for each i below `total`, on up to `threads` threads.
+/// Calls `body(i)` for each i below `total`, on up to `threads` threads.
 template <class Body> void parallel_for(std::size_t total, unsigned threads, const Body& body) {
     if (threads <= 1) {
         for (std::size_t i = 0; i < total; ++i) body(i);
@@ -92,6 +98,7 @@ template <class Body> void parallel_for(std::size_t total, unsigned threads, con
                      [&](std::size_t i, std::size_t /*at_work*/) { body(i); });
     while (work.do_one()) {
     }
+    work.finish();
 }
 
 } // namespace ferry::inline FERRY_ABI::detail

@@ -8,6 +8,7 @@ namespace ferry::inline FERRY_ABI::detail {
 
 struct block;
 struct copy_task;
+struct index_list;
 struct operand;
 class stream_state;
 class submission;
@@ -65,6 +66,8 @@ public:
     virtual void copied(const copy_task& task, stream_state* stream) {}
 
     virtual void copying(const copy_task& task, const stream_state* stream) {}
+    /// The indices are all within the table.
+    virtual void scattering(const index_list& indices) {}
     virtual void filling(const operand& target, const shape& rows, const stream_state* stream) {}
     virtual void launching(const operand& used, const shape& rows, bool writes,
                            const stream_state* stream) {}

@@ -42,13 +42,18 @@ template <class Body> void for_each_tile(const shape& rows, std::size_t unit, co
     const bool large = rows.bytes() >= streaming_bytes;
     if (threads == 1 && (large || rows.bytes() <= cached_part_bytes))
         return body(tiling::tile{0, 0, rows});
-    // Threads that share a fresh huge page would each clear a copy of it.
-    const tiling tiles(
-        rows, part_bytes(rows, threads, large ? huge_page_bytes() : cached_part_bytes), unit);
+    const tiling tiles(rows, host_part_bytes(rows, threads), unit);
     parallel_for(tiles.size(), threads, [&](std::size_t i) { body(tiles[i]); });
 }
 
 } // namespace
+
+/// Threads that share a fresh huge page would each clear a copy of it.
+std::size_t host_part_bytes(const shape& rows, unsigned threads) noexcept {
+    const bool large = rows.bytes() >= streaming_bytes;
+    return part_bytes(rows, threads,
+                      large ? std::min(huge_page_bytes(), streaming_bytes) : cached_part_bytes);
+}
 
 bool copy_rows_on_host(std::byte* dst, const std::byte* src, const shape& rows,
                        bool is_cold) noexcept {

@@ -77,6 +77,12 @@ shape rows_of(const region& r) noexcept {
     return simplified(rows);
 }
 
+shape packing_of(const region& r) noexcept {
+    shape rows(r.element_size);
+    for (int i = 0; i < r.rank; ++i) rows.push({r.extents[i], 0, r.strides[i]});
+    return into_dense(rows);
+}
+
 operand resolve(const region& r, const shape& rows, std::string_view role) {
     // A source is only ever read.
     auto* const start = const_cast<std::byte*>(static_cast<const std::byte*>(r.data)); // NOLINT

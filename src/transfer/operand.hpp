@@ -41,6 +41,9 @@ struct operand : operand_info {
 /// The region's own rows, in both strides.
 [[nodiscard]] shape rows_of(const region& r) noexcept;
 
+/// The copy that puts its elements in a dense buffer, in row-major order.
+[[nodiscard]] shape packing_of(const region& r) noexcept;
+
 /// Throws if the region is not where it claims, runs past its block, or has lost its owner.
 [[nodiscard]] operand resolve(const region& r, const shape& rows, std::string_view role);
 [[nodiscard]] inline operand resolve(const region& r, std::string_view role) {

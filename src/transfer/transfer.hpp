@@ -25,6 +25,9 @@ void wait_for_work_on(const operand& side);
 void copy_on_host(std::byte* dst, const std::byte* src, const shape& rows);
 void fill_on_host(std::byte* dst, const shape& rows, std::span<const std::byte> pattern);
 
+/// How much of the rows each of so many threads takes at a time.
+[[nodiscard]] std::size_t host_part_bytes(const shape& rows, unsigned threads) noexcept;
+
 /// On the calling thread. If the destination `is_cold`, long rows go around the caches, which
 /// spares reading it in first. True if they did.
 bool copy_rows_on_host(std::byte* dst, const std::byte* src, const shape& rows,

@@ -2,6 +2,7 @@
 
 #include "base/os.hpp"
 #include "transfer/copy/route.hpp"
+#include "transfer/sources/read_policy.hpp"
 
 #include <doctest/doctest.h>
 #include <unistd.h>
@@ -123,6 +124,24 @@ TEST_CASE("each kind of copy takes its route") {
     CHECK(choose_route({space::pinned, space::pinned}, shape(KiB)) == route::host);
     CHECK(choose_route({.dst = space::pinned, .src = space::pinned, .may_wait = false},
                        shape(KiB)) == route::kernel);
+}
+
+TEST_CASE("direct reads are tried only after slow buffered ones, and kept only if faster") {
+    const auto after = [](std::initializer_list<double> rates) {
+        read_policy policy;
+        for (const double rate : rates) {
+            const bool direct = policy.wants_direct(MiB);
+            for (std::size_t done = 0; done < threshold::read_trial_bytes; done += MiB)
+                policy.note(direct, MiB, std::chrono::duration<double>(MiB / rate));
+        }
+        CHECK_FALSE(policy.wants_direct(KiB));
+        return policy.wants_direct(MiB);
+    };
+    CHECK_FALSE(after({}));
+    CHECK_FALSE(after({5e9, 1e8}));
+    CHECK(after({1e8}));
+    CHECK(after({1e8, 2e8, 1e7}));
+    CHECK_FALSE(after({1e8, 5e7, 1e7}));
 }
 
 TEST_CASE("the tightest cgroup limit on the way up counts") {

@@ -57,6 +57,14 @@ void mistake([[maybe_unused]] ferry::device_span<float>& d, [[maybe_unused]] std
     ferry::launch(raw, {1, 1}, kernel, std::as_const(d));
 #elif defined(lambda_launched)
     ferry::launch(raw, {1, 1}, [] {});
+#elif defined(file_of_other_elements)
+    ferry::copy(d, ferry::file("a").as<double>());
+#elif defined(transformed_on_device)
+    ferry::transform(d, d, [](float x) { return x; });
+#elif defined(transformed_into_temporary)
+    ferry::transform(std::vector<float>(3), d, [](float x) { return x; });
+#elif defined(gathered_from_device)
+    ferry::gather(v, d, std::vector<int>(3));
 #elif defined(detail_named)
     const ferry::detail::region whole{};
 #elif defined(stream_ref_declared)

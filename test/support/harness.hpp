@@ -8,6 +8,7 @@
 #include <array>
 #include <atomic>
 #include <chrono>
+#include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <functional>
@@ -34,6 +35,7 @@ bool on_cuda();
 /// Pools, growth, `pin` and advice, which the other back ends refuse or do without.
 inline bool has_extensions() { return on_cpu() || on_cuda(); }
 bool has_graphs();
+bool has_managed();
 bool has_two_devices();
 bool under_sanitizer();
 bool has_program(const std::string& name);
@@ -61,6 +63,12 @@ inline std::vector<int> counting(std::size_t n, int first = 1) {
     std::vector<int> values(n);
     std::iota(values.begin(), values.end(), first);
     return values;
+}
+
+/// From 1 to `most`, with each order of magnitude as likely.
+inline std::size_t log_uniform(std::mt19937_64& random, std::size_t most) {
+    const double share = std::uniform_real_distribution<>()(random);
+    return static_cast<std::size_t>(std::pow(static_cast<double>(most), share));
 }
 
 template <class Range, class T> bool all_equal(const Range& range, const T& value) {

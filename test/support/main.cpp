@@ -39,6 +39,7 @@ std::string shell_word(const std::string& word) {
 bool on_cpu() { return backend() == "cpu"; }
 bool on_cuda() { return backend() == "cuda"; }
 
+bool has_managed() { return true; }
 bool has_graphs() { return backend() != "sycl"; }
 
 bool has_two_devices() {

@@ -67,7 +67,7 @@ public:
         return total / count;
     }
 
-    [[nodiscard]] std::size_t list_capacity() const { return list_.capacity(); }
+    [[nodiscard]] std::size_t pairs() const { return neighbours_.values.size(); }
 
 private:
     using array = ferry::mirror<double, Mode>;
@@ -78,7 +78,10 @@ private:
         return {each(position_), each(velocity_), each(force_), energy_.on(s_), box};
     }
 
-    void forces() { compute_forces(on_stream(), {first_.read_on(s_), list_.read_on(s_)}, s_); }
+    void forces() {
+        compute_forces(on_stream(),
+                       {neighbours_.offsets.read_on(s_), neighbours_.values.read_on(s_)}, s_);
+    }
 
     static bool near(const std::array<ferry::pinned_view<double>, 3>& position, int i, int j) {
         double r2 = 0;
@@ -94,17 +97,13 @@ private:
         // Views, so that the loop below waits once and not at each access.
         const std::array position{position_[0].host().view(), position_[1].host().view(),
                                   position_[2].host().view()};
-        std::vector<int> first{0};
-        std::vector<int> list;
+        std::vector<std::vector<int>> lists(count);
         for (int i = 0; i < count; ++i) {
             for (int j = 0; j < count; ++j) {
-                if (i != j && near(position, i, j)) list.push_back(j);
+                if (i != j && near(position, i, j)) lists[i].push_back(j);
             }
-            first.push_back(static_cast<int>(list.size()));
         }
-        list_.resize_discard(list.size(), s_); // grows as the crystal melts
-        ferry::copy(first_, first, s_);
-        ferry::copy(list_, list, s_);
+        neighbours_ = ferry::to_device_jagged<int>(lists, s_); // queued kernels keep the old ones
     }
 
     ferry::stream s_;
@@ -112,19 +111,18 @@ private:
     std::array<array, 3> velocity_;
     std::array<ferry::device_span<double>, 3> force_;
     array energy_{count, s_};
-    ferry::device_span<int> first_{count + 1, s_};
-    ferry::device_span<int> list_;
+    ferry::jagged<int, int> neighbours_;
 };
 
 /// Gives the final energy of an atom, or NaN if it has drifted.
 template <class Mode> double simulate(const char* name) {
     simulation<Mode> system;
     const double before = system.energy();
-    const std::size_t room_before = system.list_capacity();
+    const std::size_t pairs_before = system.pairs();
     system.run(400);
     const double after = system.energy();
-    std::printf("%-9s energy per atom %.5f -> %.5f, room for neighbours %zu -> %zu\n", name, before,
-                after, room_before, system.list_capacity());
+    std::printf("%-9s energy per atom %.5f -> %.5f, neighbours %zu -> %zu\n", name, before, after,
+                pairs_before, system.pairs());
     return std::abs(after - before) < 1e-3 ? after : NAN;
 }
 

@@ -5,9 +5,9 @@
 #include <chrono>
 #include <cstdint>
 #include <cstdio>
-#include <memory>
-#include <numeric>
-#include <span>
+#include <filesystem>
+#include <random>
+#include <ranges>
 #include <vector>
 
 import ferry;
@@ -17,7 +17,6 @@ import ferry;
 namespace {
 
 using word = std::uint32_t;
-using file_ptr = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 
 constexpr std::size_t buffer_words = std::size_t{1} << 20;
 constexpr std::size_t file_words = 32 * buffer_words + 12345;
@@ -36,7 +35,7 @@ struct result {
     std::vector<word> samples;
 };
 
-result stream_file(std::FILE* file, std::size_t buffer_count, int rounds) {
+result stream_file(const ferry::file& file, std::size_t buffer_count, int rounds) {
     std::vector<buffer> buffers(buffer_count);
     std::vector<word> samples((file_words - 1) / sample_step + 1);
     const auto collect = [&](const buffer& b) {
@@ -46,13 +45,13 @@ result stream_file(std::FILE* file, std::size_t buffer_count, int rounds) {
     };
 
     const auto start = std::chrono::steady_clock::now();
-    (void)std::fseek(file, 0, SEEK_SET);
-    for (std::size_t piece = 0; std::feof(file) == 0 && std::ferror(file) == 0; ++piece) {
+    for (std::size_t piece = 0; piece * buffer_words < file_words; ++piece) {
         buffer& b = buffers[piece % buffer_count];
         collect(b); // waits for this buffer's last download, and for nothing else
         b.offset = piece * buffer_words;
-        b.filled = std::fread(b.host.data(), sizeof(word), buffer_words, file);
-        ferry::copy(b.device.first(b.filled), b.host.first(b.filled), b.s);
+        b.filled = std::min(buffer_words, file_words - b.offset);
+        ferry::copy(b.device.first(b.filled), file.as<word>(b.offset * sizeof(word), b.filled),
+                    b.s);
         scramble(b.device.first(b.filled), rounds, b.s);
         ferry::copy(b.host.first(b.filled), b.device.first(b.filled), b.s);
     }
@@ -62,12 +61,14 @@ result stream_file(std::FILE* file, std::size_t buffer_count, int rounds) {
         samples};
 }
 
-file_ptr counting_file() {
-    file_ptr file(std::tmpfile(), std::fclose);
-    std::vector<word> words(file_words);
-    std::iota(words.begin(), words.end(), word{0});
-    if (file && std::fwrite(words.data(), sizeof(word), file_words, file.get()) != file_words)
-        file.reset();
+ferry::file counting_file() {
+    const auto path =
+        std::filesystem::temp_directory_path() / std::to_string(std::random_device()());
+    ferry::file file = ferry::file::create(path);
+    std::filesystem::remove(path); // it lasts for as long as it is open
+    ferry::device_span<word> words(file_words, ferry::no_init);
+    ferry::transform(words, std::views::iota(word{0}, word{file_words}), std::identity());
+    ferry::copy(file.as<word>(0, file_words), words);
     return file;
 }
 
@@ -75,13 +76,12 @@ file_ptr counting_file() {
 
 int main() {
     if (!ferry::gpu_available()) ferry::use_backend("cpu");
-    const int rounds = ferry::backend_name() == "cuda" ? 2000 : 1; // about as long as a read
-    const file_ptr file = counting_file();
-    if (!file) return std::perror("could not write a temporary file"), 1;
+    const int rounds = ferry::backend_name() == "cuda" ? 500 : 1; // about as long as a read
+    const ferry::file file = counting_file();
 
-    stream_file(file.get(), 2, rounds); // warms the file's cache and loads the kernel
-    const result one = stream_file(file.get(), 1, rounds);
-    const result two = stream_file(file.get(), 2, rounds);
+    stream_file(file, 2, rounds); // warms the file's cache and loads the kernel
+    const result one = stream_file(file, 1, rounds);
+    const result two = stream_file(file, 2, rounds);
     bool right = one.samples == two.samples;
     for (std::size_t i = 0; i < two.samples.size(); ++i) {
         right = right && two.samples[i] == scrambled(static_cast<word>(i * sample_step), rounds);

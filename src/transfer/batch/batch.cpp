@@ -34,7 +34,8 @@ void queue_each(std::span<const piece> pieces, std::byte* scratch, stream_handle
     }
 }
 
-void run_alone(copy_task task, stream_state* stream) {
+void run_alone(const batch_entry& entry, stream_state* stream) {
+    copy_task task = entry.task();
     // The pages of plain memory may have been locked or unlocked since the entry was added.
     for (operand* side : {&task.dst, &task.src}) {
         if (side->plain())
@@ -42,7 +43,9 @@ void run_alone(copy_task task, stream_state* stream) {
     }
     const std::array operands{&std::as_const(task).dst, &std::as_const(task).src};
     submission work(stream, operands);
-    submit_copy(task, work);
+    if (!entry.file) return submit_copy(task, work);
+    run_with_files(std::array{&entry}, work);
+    work.finish({"batch", "file", task.rows.bytes()});
 }
 
 /// Null if there is no scratch memory for it; the pieces then travel as kernel arguments.
@@ -113,15 +116,31 @@ void batch_state::add(copy_kind kind, region& dst, region& src, call_site site) 
     find_owner(dst, last_groups_[0]);
     find_owner(src, last_groups_[1]);
     copy_task task = check_copy(kind, dst, src);
-    operands_.clear();
-    plain_.clear();
-    plans_.clear();
     // A copy of memory to itself moves nothing, but is ordered like any other.
     if (task.rows.width != 0 || (task.dst.at.address == task.src.at.address && task.dst.bytes != 0))
         last_groups_ = {&borrow(task.dst), &borrow(task.src)};
+    append(task, nullptr, site);
+}
+
+void batch_state::add(region memory, std::unique_ptr<const file_side> file, call_site site) {
+    const bool is_destination = file->is.is_source;
+    const group*& last = last_groups_.at(is_destination ? 0 : 1);
+    find_owner(memory, last);
+    copy_task task = check_dense_copy(memory, is_destination);
+    if (task.rows.width != 0) last = &borrow(is_destination ? task.dst : task.src);
+    files_.reserve(std::bit_ceil(files_.size() + 1));
+    append(task, std::move(file), site);
+    files_.push_back(entries_.back().file.get());
+}
+
+void batch_state::append(const copy_task& task, std::unique_ptr<const file_side> file,
+                         call_site site) {
+    operands_.clear();
+    plain_.clear();
+    plans_.clear();
     entries_.push_back({task.dst, task.src, task.rows.width,
                         task.rows.flat() ? nullptr : std::make_unique<shape>(task.rows),
-                        task.element_size, task.kind, site});
+                        task.element_size, task.kind, site, std::move(file)});
 }
 
 batch_state::group& batch_state::borrow(operand& side) {
@@ -155,6 +174,7 @@ void batch_state::prepare_operands() {
     const std::scoped_lock held(mutex_);
     if (operands_.size() == groups_.size()) return;
     check_entries_apart(entries_);
+    if (!files_.empty()) check_files_apart(entries_);
     operands_.clear();
     plain_.clear();
     for (auto& [key, each] : groups_) {
@@ -174,6 +194,7 @@ const batch_state::prepared_plan& batch_state::plan_for(const batch_plan::inputs
 
 void batch_state::run(stream_state* stream) {
     prepare_operands();
+    if (!files_.empty()) require_uncaptured(stream);
     if (stream == nullptr && plain_.size() != operands_.size())
         ctx().default_streams_gate->enter(); // before any range is locked
     const host_range_locks::guard against_pin({plain_.data(), driver_in_use() ? plain_.size() : 0},
@@ -197,6 +218,8 @@ void batch_state::run(stream_state* stream) {
         if (!observed()) return;
         for (const batch_entry& entry : entries_) notify(method, entry.task(), stream);
     };
+    if (!files_.empty()) work.wait_for_host_functions();
+    for (const file_side* const one : files_) one->prepare();
     tell_observers(&observer::copying);
 
     if (run.locked || plan.needs_idle_stream) work.drain();
@@ -205,12 +228,14 @@ void batch_state::run(stream_state* stream) {
     const bool together = std::ranges::all_of(plan.rounds, [&](const batch_plan::round& part) {
         return run_round(plan, ready.table.get(), part, work);
     });
-    if (plan.alone.size() != entries_.size()) work.finish({"batch", "kernel", plan.bytes_together});
+    if (together && !plan.with_files.empty()) run_with_files(plan.with_files, work);
+    if (plan.alone.size() != entries_.size())
+        work.finish({"batch", files_.empty() ? "kernel" : "file", plan.bytes_together});
     if (together) {
-        for (const batch_entry* entry : plan.alone) run_alone(entry->task(), stream);
+        for (const batch_entry* entry : plan.alone) run_alone(*entry, stream);
     } else { // the entries are apart, so copying some again does no harm
         for (const batch_entry& entry : entries_) {
-            if (entry.width != 0) run_alone(entry.task(), stream);
+            if (entry.width != 0) run_alone(entry, stream);
         }
     }
     if (!work.capturing()) tell_observers(&observer::copied);

@@ -10,6 +10,7 @@ namespace ferry::inline FERRY_ABI::detail {
 class batch_state {
 public:
     void add(copy_kind kind, region& dst, region& src, call_site site);
+    void add(region memory, std::unique_ptr<const file_side> file, call_site site);
     [[nodiscard]] std::size_t size() const noexcept { return entries_.size(); }
 
     /// Several threads may run one batch at once.
@@ -32,11 +33,13 @@ private:
     };
 
     static void find_owner(region& side, const group* likely);
+    void append(const copy_task& task, std::unique_ptr<const file_side> file, call_site site);
     group& borrow(operand& side);
     void prepare_operands();
     const prepared_plan& plan_for(const batch_plan::inputs& run);
 
     batch_entries entries_;
+    std::vector<const file_side*> files_;
     std::map<std::tuple<const block*, space, space, int>, group> groups_;
     std::array<const group*, 2> last_groups_{}; ///< Of the last entry's two sides.
 

@@ -16,8 +16,10 @@ batch_plan::entry_route route_for(const batch_entry& e, const shape& rows, bool 
     };
     const std::size_t bytes = rows.bytes();
     const bool plain = e.dst.plain() || e.src.plain();
-    if (e.dst.on_device_other_than(run.device) || e.src.on_device_other_than(run.device) ||
-        (plain && bytes > max_plain_entry_bytes) ||
+    if (e.dst.on_device_other_than(run.device) || e.src.on_device_other_than(run.device))
+        return alone;
+    if (e.file) return file;
+    if ((plain && bytes > max_plain_entry_bytes) ||
         (rows.rows() > max_entry_rows && rows.width < warp_row_bytes))
         return alone;
     if (plain && on_host(e.dst) && on_host(e.src)) return host;
@@ -46,6 +48,10 @@ batch_plan::batch_plan(const batch_entries& entries, const inputs& run) {
             continue;
         }
         bytes_together += rows.bytes();
+        if (by == file) {
+            with_files.push_back(&entry);
+            continue;
+        }
         reads_plain = reads_plain || entry.src.plain();
         if (by == host || (entry.src.plain() && !entry.src.pageable())) needs_idle_stream = true;
         for_each_offset(rows.axes(),

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "transfer/copy/copy.hpp"
+#include "transfer/sources/file.hpp"
 
 #include <deque>
 #include <vector>
@@ -16,6 +16,7 @@ struct batch_entry {
     std::size_t element_size;
     copy_kind kind;
     call_site site;
+    std::unique_ptr<const file_side> file; ///< Stands for the side that has no bytes, if set.
 
     [[nodiscard]] shape rows() const noexcept { return strided ? *strided : shape(width); }
     [[nodiscard]] copy_task task() const { return {kind, {dst}, {src}, rows(), element_size}; }
@@ -35,7 +36,7 @@ struct batch_plan {
         friend auto operator<=>(const inputs&, const inputs&) = default;
     };
 
-    enum class entry_route : std::uint8_t { alone, host, list, list_unpacked, kernel };
+    enum class entry_route : std::uint8_t { alone, file, host, list, list_unpacked, kernel };
 
     /// Pieces that share one launch and one scratch buffer.
     struct round {
@@ -53,6 +54,7 @@ struct batch_plan {
     std::vector<round> rounds;
     std::vector<piece> within_host;
     std::size_t host_bytes = 0;
+    std::vector<const batch_entry*> with_files; ///< Those that share one pipeline.
     std::vector<const batch_entry*> alone;
     std::size_t bytes_together = 0;
     bool reads_plain = false;
@@ -65,5 +67,9 @@ private:
 
 /// Throws `overlap` if an entry writes what another touches.
 void check_entries_apart(const batch_entries& entries);
+/// The same for ranges of files.
+void check_files_apart(const batch_entries& entries);
+
+void run_with_files(std::span<const batch_entry* const> entries, submission& work);
 
 } // namespace ferry::inline FERRY_ABI::detail

@@ -58,11 +58,9 @@ route take(route chosen, const copy_task& task, submission& work) {
         const stream_handle s = work.queueing();
         const bool within_pinned =
             task.dst.at.where == space::pinned && task.src.at.where == space::pinned;
-        const bool kernels = ctx().settings->copy_kernels;
-        if (within_pinned && (task.rows.flat() || !kernels) &&
+        if (within_pinned && (task.rows.flat() || !ctx().settings->copy_kernels) &&
             queue_within_pinned(task, work.capturing(), s))
             return route::driver;
-        if (!kernels && !within_pinned) break;
         driver().copies->copy_strided(task.dst.at.address, task.src.at.address, task.rows, s);
         return chosen;
     }
@@ -89,7 +87,10 @@ route quickest_route(const copy_task& task, submission& work) {
         on_host && threads_wanted(task.rows) > 1 && work.has_stream() && threads_for(2) == 1;
     const route best = choose_route(in, task.rows);
     copy_pool& helpers = *ctx().copy_threads;
-    if (best != route::staged || !helpers.follows_pause() ||
+    const bool needs_warmth =
+        best == route::staged ||
+        (best == route::packed && task.rows.width >= threshold::warm_download_bytes);
+    if (!needs_warmth || !helpers.follows_pause() ||
         repays_waking(in, task.rows, helpers.would_miss(task.rows.width)))
         return best;
     helpers.note_copy(); // the second of several copies in a row wakes them for the rest
@@ -154,6 +155,7 @@ route_inputs route_inputs_of(const copy_task& task) {
                            task.dst.at.device != task.src.at.device,
             .partly_locked = task.dst.partly_locked || task.src.partly_locked,
             .no_bus = driver_in_use() && driver().no_bus,
+            .may_launch = ctx().settings->copy_kernels,
             .address_bits = bits_of(task.dst.at.address) | bits_of(task.src.at.address)};
 }
 
@@ -180,9 +182,9 @@ void queue_by_driver(copy_kind kind, typed_pointer dst, typed_pointer src, const
 
 void queue_direct(copy_kind kind, typed_pointer dst, typed_pointer src, const shape& rows,
                   stream_handle s) {
-    if (!ctx().settings->copy_kernels ||
-        choose_route({dst.where, src.where}, rows) != route::kernel)
-        return queue_by_driver(kind, dst, src, rows, s);
+    const route_inputs in{
+        .dst = dst.where, .src = src.where, .may_launch = ctx().settings->copy_kernels};
+    if (choose_route(in, rows) != route::kernel) return queue_by_driver(kind, dst, src, rows, s);
     driver().copies->copy_strided(dst.address, src.address, rows, s);
 }
 

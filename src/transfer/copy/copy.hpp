@@ -17,9 +17,6 @@ struct copy_task {
     shape rows; ///< Simplified; of width 0 if nothing moves.
     std::size_t element_size;
 
-    /// Of a copy with one pageable side: whether that is the source.
-    [[nodiscard]] bool upload() const noexcept { return src.pageable(); }
-
     /// Whether rule 4 makes the call wait for the copy. A pageable source is read on the spot.
     [[nodiscard]] bool must_complete() const noexcept {
         return dst.plain() || (src.plain() && !src.pageable());
@@ -42,13 +39,8 @@ void queue_by_driver(copy_kind kind, typed_pointer dst, typed_pointer src, const
 void queue_direct(copy_kind kind, typed_pointer dst, typed_pointer src, const shape& rows,
                   stream_handle s);
 
-// Pageable memory on its way to or from a device, through pinned memory; in staging.cpp.
-// Both give false, with nothing done, if there is no scratch memory for them.
-
-/// Keeps some chunks on the bus while several threads fill or empty others. It waits for the stream
-/// first and is done on return, so a stream that cannot run holds no ring and no thread.
+// `stage` and `pack` for a copy with one pageable side.
 [[nodiscard]] bool copy_staged(const copy_task& task, submission& work);
-/// The same with one chunk. An upload does not wait.
 [[nodiscard]] bool copy_packed(const copy_task& task, submission& work);
 
 } // namespace ferry::inline FERRY_ABI::detail

@@ -64,7 +64,7 @@ route choose_route(const route_inputs& in, const shape& rows) noexcept {
     const bool pageable = in.dst == space::host || in.src == space::host;
     if (is_host_side(in.dst) && is_host_side(in.src)) return within_host(in, rows);
     if (pageable) return for_pageable(in, rows);
-    if (in.two_devices || rows.flat()) return route::driver;
+    if (in.two_devices || rows.flat() || !in.may_launch) return route::driver;
     const bool over_bus = in.dst == space::pinned || in.src == space::pinned;
     if (rows.rank > 1) return route::kernel;
     if (over_bus) return for_rows_over_bus(in, rows);
@@ -80,21 +80,29 @@ bool repays_waking(const route_inputs& in, const shape& rows, bool host_is_busy)
 
 std::size_t threads_wanted(const shape& rows) noexcept { return effort(rows) / bytes_per_thread; }
 
+std::size_t threads_wanted(const shape& rows, const host_side::traits& side) noexcept {
+    if (!side.concurrent) return 1;
+    return std::max(effort(rows), rows.bytes() * side.effort) / bytes_per_thread;
+}
+
 std::size_t part_bytes(const shape& rows, unsigned threads, std::size_t max) noexcept {
     const std::size_t share =
         std::clamp(effort(rows) / threads / parts_per_thread, min_part_bytes, max);
     return std::bit_floor(share / (effort(rows) / rows.bytes()));
 }
 
-staging_plan plan_staging(const shape& rows, unsigned threads, bool upload,
+staging_plan plan_staging(const shape& rows, const host_side::traits& side, unsigned threads,
                           bool in_a_row) noexcept {
+    const bool upload = side.is_source;
     const std::size_t bytes = rows.bytes();
     const bool joins = upload && rows.flat();
     const std::size_t single = bytes < long_copy_bytes ? max_chunk_bytes / 2 : max_chunk_bytes;
     const std::size_t max = joins ? joined_chunk_bytes : single;
     const std::size_t chunk =
-        std::clamp(std::bit_floor(bytes / chunks_wanted), min_chunk_bytes, max);
-    const std::size_t part = part_bytes(rows, threads, max_staged_part_bytes);
+        std::clamp(std::bit_floor(bytes / chunks_wanted), min_chunk_bytes, max) / side.unit *
+        side.unit;
+    const std::size_t part =
+        std::max(part_bytes(rows, threads, max_staged_part_bytes), side.min_part_bytes);
     const std::size_t share = threads >= spare_threads ? spare_share_bytes : cached_share_bytes;
     const bool many_upload = upload && threads >= spare_threads;
     return {chunk,

@@ -2,7 +2,7 @@
 
 // Which way a copy goes. All routes mean the same; the choice is only about speed.
 
-#include "base/shape.hpp"
+#include "transfer/copy/host_side.hpp"
 
 #include <string_view>
 
@@ -28,17 +28,20 @@ struct route_inputs {
     bool one_thread = false;    ///< And a stream on which the driver could copy instead.
     bool no_bus = false;        ///< The device is the host itself.
     bool may_wait = true;       ///< Whether waiting for the stream is free, or required anyway.
+    bool may_launch = true;     ///< The option `copy_kernels`.
     std::uintptr_t address_bits = 0; ///< Of both sides together, for their alignment.
 };
 
 [[nodiscard]] route choose_route(const route_inputs& in, const shape& rows) noexcept;
 
-/// Whether a staged copy is still quicker than the driver's if its threads have to wake.
+/// Whether a staged or packed copy is still quicker than the driver's if its threads have to wake,
+/// and its buffer is cold.
 [[nodiscard]] bool repays_waking(const route_inputs& in, const shape& rows,
                                  bool host_is_busy = false) noexcept;
 
 /// The host threads that the rows could keep busy.
 [[nodiscard]] std::size_t threads_wanted(const shape& rows) noexcept;
+[[nodiscard]] std::size_t threads_wanted(const shape& rows, const host_side::traits& side) noexcept;
 /// How much of the rows a host thread takes at a time.
 [[nodiscard]] std::size_t part_bytes(const shape& rows, unsigned threads, std::size_t max) noexcept;
 
@@ -56,7 +59,7 @@ struct staging_plan {
     std::size_t threads_to_cache;
 };
 /// `in_a_row` is for a copy that follows another at once.
-[[nodiscard]] staging_plan plan_staging(const shape& rows, unsigned threads, bool upload,
-                                        bool in_a_row) noexcept;
+[[nodiscard]] staging_plan plan_staging(const shape& rows, const host_side::traits& side,
+                                        unsigned threads, bool in_a_row) noexcept;
 
 } // namespace ferry::inline FERRY_ABI::detail

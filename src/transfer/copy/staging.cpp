@@ -1,7 +1,7 @@
-// The two routes that take pageable memory through pinned memory.
+#include "transfer/copy/staging.hpp"
 
 #include "base/backoff.hpp"
-#include "memory/pages.hpp"
+#include "base/page_buffer.hpp"
 #include "runtime/copy_pool.hpp"
 #include "transfer/copy/copy.hpp"
 
@@ -18,42 +18,15 @@ void demote([[maybe_unused]] std::span<const std::byte> bytes) noexcept {
 #endif
 }
 
-/// A box of the copy on its way through a dense pinned buffer.
-struct chunk {
-    const copy_task& task;
-    tiling::tile box;
-    typed_pointer buffer;
-
-    /// The half between the buffer and pageable memory.
-    [[nodiscard]] shape host_rows() const noexcept {
-        return task.upload() ? into_dense(box.rows) : from_dense(box.rows);
-    }
-
-    /// Gives the part of the buffer that is now in this core's cache.
-    std::span<const std::byte> copy_on_host(const tiling::tile& part, bool is_cold) const noexcept {
-        const bool upload = task.upload();
-        std::byte* const dst = upload ? buffer.address : task.dst.at.address + box.dst_offset;
-        std::byte* const src = upload ? task.src.at.address + box.src_offset : buffer.address;
-        if (copy_rows_on_host(dst + part.dst_offset, src + part.src_offset, part.rows, is_cold) &&
-            upload)
-            return {};
-        return {buffer.address + (upload ? part.dst_offset : part.src_offset), part.rows.bytes()};
-    }
-
-    /// The half between the buffer and the device.
-    void queue(stream_handle s) const {
-        if (task.upload()) {
-            queue_direct(task.kind, task.dst.at + box.dst_offset, buffer, from_dense(box.rows), s);
-        } else {
-            queue_direct(task.kind, buffer, task.src.at + box.src_offset, into_dense(box.rows), s);
-        }
-    }
-};
-
-/// Chunks are packed in the host side's order, so that the host reads and writes long runs and any
-/// transposing is left to the device.
-shape in_host_order(const copy_task& task) {
-    return task.upload() ? reversed(simplified(reversed(task.rows))) : task.rows;
+/// The half between the chunk's buffer and the device.
+void queue_chunk(const chunk& one, stream_handle s) {
+    const typed_pointer memory = one.memory();
+    const bool upload = one.task.upload();
+    const copy_kind kind = memory.where == space::managed ? copy_kind::automatic
+                           : upload                       ? copy_kind::host_to_device
+                                                          : copy_kind::device_to_host;
+    queue_direct(kind, upload ? memory : one.buffer, upload ? one.buffer : memory,
+                 one.memory_rows(), s);
 }
 
 /// Chunks take turns in the slots of a ring. Only the leader talks to the driver, whose lock would
@@ -62,10 +35,9 @@ class pipeline {
     using chunk_counts = std::array<std::atomic<std::size_t>, max_chunks_at_once>;
 
 public:
-    pipeline(const copy_task& task, const shape& rows, unsigned threads, bool in_a_row,
+    pipeline(staging_list tasks, const staging_plan& plan, unsigned threads,
              typed_pointer ring_start, stream_handle s)
-        : task_(task), plan_(plan_staging(rows, threads, task.upload(), in_a_row)),
-          chunks_(rows, plan_.chunk_bytes),
+        : side_(tasks.front().host->is), plan_(plan), chunks_(tasks, plan_.chunk_bytes),
           slots_(std::min(
               {threshold::ring_bytes / plan_.chunk_bytes, plan_.chunks_at_once, chunks_.size()})),
           ring_start_(ring_start), stream_(s), threads_(threads) {}
@@ -74,12 +46,12 @@ public:
     bool run() {
         const std::size_t total = chunks_.size();
         const auto open_parts = [&] {
-            return (task_.upload() ? std::min(crossed_ + slots_, total) : crossed_) * plan_.parts;
+            return (side_.is_source ? std::min(crossed_ + slots_, total) : crossed_) * plan_.parts;
         };
         while (chunks_to_queue() != 0 && in_flight_ < 2) advance(); // the bus works while they wake
         shared_work host(threads_, total * plan_.parts, open_parts(),
                          std::bind_front(&pipeline::copy_part, this));
-        for (backoff idle; crossed_ < total || copied_ < total;) {
+        for (backoff idle; (crossed_ < total || copied_ < total) && !host.has_failed();) {
             host.open_below(open_parts());
             const bool moved = advance();
             if (!moved && in_flight_ < 2) host.ask_for_help(); // the bus is about to starve
@@ -87,6 +59,7 @@ public:
                 ? idle.reset()
                 : idle.wait();
         }
+        host.finish();
         return host.was_helped();
     }
 
@@ -108,23 +81,25 @@ private:
     }
 
     [[nodiscard]] chunk chunk_at(std::size_t number) const {
-        return {task_, chunks_[number], ring_start_ + number % slots_ * plan_.chunk_bytes};
+        return chunks_.at(number, ring_start_ + number % slots_ * plan_.chunk_bytes);
     }
 
     /// While the bus has work, ready chunks gather into one transfer, which has less overhead.
     [[nodiscard]] std::size_t chunks_to_queue() const noexcept {
         const std::size_t ready =
-            (task_.upload() ? copied_ : std::min(copied_ + slots_, chunks_.size())) - queued_;
-        const std::size_t max = std::min(plan_.chunks_per_transfer, slots_ - queued_ % slots_);
+            (side_.is_source ? copied_ : std::min(copied_ + slots_, chunks_.size())) - queued_;
+        if (ready == 0) return 0;
+        const std::size_t max = std::min({plan_.chunks_per_transfer, slots_ - queued_ % slots_,
+                                          chunks_.contiguous_from(queued_)});
         return ready >= max || in_flight_ < 2 ? std::min(ready, max) : 0;
     }
 
     void queue(std::size_t n) {
         chunk joined = chunk_at(queued_);
         for (std::size_t i = 1; i < n; ++i)
-            joined.box.rows.width += chunks_[queued_ + i].rows.width;
+            joined.box.rows.width += chunks_.at(queued_ + i).box.rows.width;
         transfer& next = transfers_[queued_ % slots_];
-        joined.queue(stream_);
+        queue_chunk(joined, stream_);
         next.event.emplace(stream_);
         next.end = queued_ += n;
         ++in_flight_;
@@ -133,17 +108,17 @@ private:
     void copy_part(std::size_t mine, std::size_t at_work) {
         const bool caches = at_work >= plan_.threads_to_cache;
         const chunk whole = chunk_at(mine / plan_.parts);
-        const tiling parts(whole.host_rows(), plan_.part_bytes);
+        const tiling parts(whole.host_rows(), plan_.part_bytes, side_.unit);
         for (std::size_t i = mine % plan_.parts; i < parts.size(); i += plan_.parts) {
-            const auto cached = whole.copy_on_host(parts[i], !caches);
+            const auto cached = whole.exchange(parts[i], !caches);
             if (plan_.demote && at_work >= threshold::demoting_threads) demote(cached);
         }
         ++parts_done_[mine / plan_.parts % slots_];
     }
 
-    const copy_task& task_;
+    const host_side::traits& side_;
     const staging_plan plan_;
-    const tiling chunks_;
+    const chunk_list chunks_;
     const std::size_t slots_;
     const typed_pointer ring_start_;
     const stream_handle stream_;
@@ -167,41 +142,36 @@ private:
 
 } // namespace
 
-bool copy_staged(const copy_task& task, submission& work) {
+bool stage(staging_list tasks, submission& work, bool only_way) {
     work.drain();
     const scratch_ptr ring = work.pinned_scratch(threshold::ring_bytes);
-    // The driver refuses a range that is partly locked, but not a pageable copy of it.
-    if (!ring && !task.dst.partly_locked && !task.src.partly_locked) return false;
-    const auto pageable_ring =
-        std::make_unique_for_overwrite<std::byte[]>(ring ? 0 : threshold::ring_bytes);
-    const shape rows = in_host_order(task);
+    if (!ring && !only_way) return false;
+    std::optional<page_buffer> pageable_ring;
+    const typed_pointer slots =
+        ring ? ring->base : typed_pointer{pageable_ring.emplace(threshold::ring_bytes).data()};
+    const host_side::traits& side = tasks.front().host->is;
+    const shape rows = joint_rows(tasks);
     const bool in_a_row = !ctx().copy_threads->follows_pause();
     const unsigned threads =
-        threads_for(threads_wanted(rows) / (in_a_row ? 1 : threshold::waking_cost));
-    // The threads share each chunk, and on a fresh huge page each would clear a copy of it.
-    if (!task.upload() && reach(rows) == rows.bytes() && rows.bytes() >= 2 * huge_page_bytes())
-        fault_in(task.dst.at.address, rows.bytes());
-    const typed_pointer slots = ring ? ring->base : typed_pointer{pageable_ring.get()};
+        threads_for(threads_wanted(rows, side) / (in_a_row ? 1 : threshold::waking_cost));
+    const staging_plan plan = plan_staging(rows, side, threads, in_a_row);
     work.run_to_end([&](stream_handle s) {
-        if (!pipeline(task, rows, threads, in_a_row, slots, s).run() && rows.flat())
+        if (!pipeline(tasks, plan, threads, slots, s).run() && threads > 1 && rows.flat())
             ctx().copy_threads->note_unhelped(rows.width);
     });
     return true;
 }
 
-bool copy_packed(const copy_task& task, submission& work) {
+bool pack(const staging_task& task, submission& work) {
     if (task.upload()) work.wait_for_host_functions();
     const scratch_ptr buffer = work.pinned_scratch(task.rows.bytes());
     if (!buffer) return false;
-    const bool is_long = task.rows.width >= threshold::min_part_bytes;
-    const bool is_cold = is_long && ctx().copy_threads->follows_pause();
-    const chunk all{task, {0, 0, in_host_order(task)}, buffer->base};
-    if (task.upload()) all.copy_on_host({0, 0, all.host_rows()}, false);
-    work.queue_through(buffer.get(), [&](stream_handle s) { all.queue(s); });
+    const chunk all{task, {0, 0, task.rows}, buffer->base};
+    if (task.upload()) all.exchange();
+    work.queue_through(buffer.get(), [&](stream_handle s) { queue_chunk(all, s); });
     if (task.upload()) return true;
     work.drain();
-    all.copy_on_host({0, 0, all.host_rows()}, is_cold);
-    if (is_long) ctx().copy_threads->note_copy();
+    all.exchange();
     return true;
 }
 

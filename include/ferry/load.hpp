@@ -1,0 +1,73 @@
+#pragma once
+
+#include <ferry/grid.hpp>
+
+namespace ferry::inline FERRY_ABI::detail {
+
+template <class T, space Space> struct load_fn {
+    using allocator = basic_allocator<T, Space>;
+
+    [[nodiscard]] auto operator()(path_ref path, stream_ref s = {}, call_site site = {}) const {
+        const file_view<T> whole = file(path, site).as<T>(site);
+        return filled(owning_span<T, allocator>({whole.size(), site}, no_init, home(s)), whole, s,
+                      site);
+    }
+
+    template <int Rank>
+    [[nodiscard]] auto operator()(path_ref path, const count (&extents)[Rank], stream_ref s = {},
+                                  call_site site = {}) const {
+        const file_view<T> whole = file(path, site).as<T>(site);
+        require_shape(access::store(whole), extents, Rank, sizeof(T));
+        return filled(owning_grid<T, Rank, allocator>(extents, no_init, home(s)), whole, s, site);
+    }
+
+private:
+    static const stream& home(stream_ref s) noexcept {
+        return Space == space::host ? no_stream : access::owned(s);
+    }
+
+    template <class Owner>
+    static Owner filled(Owner result, const file_view<T>& whole, stream_ref s, call_site site) {
+        ferry::copy(result, whole, s, site);
+        if constexpr (Space != space::host) access::store(result).initialised_on(s, site);
+        return result;
+    }
+};
+
+struct save_fn {
+    template <class Range>
+        requires(!std::invocable<Range&, const file&>)
+    void operator()(path_ref path, Range&& source, stream_ref s = {}, call_site site = {}) const {
+        if constexpr (memory<Range>) {
+            const count n(detail::view_of(source).size(), site);
+            const auto write = [&](const file& f) {
+                ferry::copy(f.as<value_t<Range>>({0, site}, n), source, s, site);
+            };
+            (*this)(path, write, site);
+        } else {
+            explain_refusal<Range>();
+        }
+    }
+
+    template <std::invocable<const file&> Function>
+    void operator()(path_ref path, Function&& write, call_site site = {}) const {
+        const file replacement(path, file_mode::replace, site);
+        std::forward<Function>(write)(replacement);
+        replacement.commit(site);
+    }
+};
+
+} // namespace ferry::inline FERRY_ABI::detail
+
+FERRY_EXPORT namespace ferry::inline FERRY_ABI {
+
+/// `load<T [, space]>(path [, {extents}] [, stream])` gives a span, or a dense row-major grid, that
+/// holds all of a file. It waits as `to_device` does.
+template <element T, space Space = space::device> inline constexpr detail::load_fn<T, Space> load{};
+
+/// `save(path, source [, stream])` writes memory, and `save(path, function)` whatever `function(f)`
+/// copies to the file `f`. Either replaces the old file whole or not at whole, and blocks until the
+/// new one is on the disk.
+inline constexpr detail::save_fn save{};
+
+} // namespace ferry::inline FERRY_ABI
