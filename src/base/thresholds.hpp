@@ -18,6 +18,8 @@ inline constexpr std::size_t driver_upload_bytes = MiB;
 /// So it is for short rows of whole 16-byte words up to here, and for long ones up to
 /// `packed_bytes`. With any other rows it is far slower.
 inline constexpr std::size_t driver_rows_upload_bytes = 128 * KiB;
+/// The driver takes so little pageable memory sooner than a pinned buffer and its event.
+inline constexpr std::size_t inline_upload_bytes = 32 * KiB;
 /// The driver stages rows this long as fast as one core of ferry's can, or faster.
 inline constexpr std::size_t driver_row_bytes = 128;
 /// Up to here a pipeline wins little by overlap, and loses more if its threads have to wake.
@@ -119,7 +121,7 @@ inline constexpr std::size_t file_read_bytes = 256 * KiB;
 /// A shorter read is better served by the kernel's readahead.
 inline constexpr std::size_t min_direct_bytes = 128 * KiB;
 /// Each kind of read is timed over so much, which outlasts that readahead.
-inline constexpr std::size_t read_trial_bytes = 64 * MiB;
+inline constexpr std::size_t read_trial_bytes = 32 * MiB;
 /// One thread copies from the page cache at several times this rate.
 inline constexpr double cached_bytes_per_second = 1e9;
 /// From here a write first asks for its room on the disk, so that a full one is found at once.

@@ -268,7 +268,7 @@ TEST_CASE("a file that shrinks during the read is an error" * doctest::skip(cann
 TEST_CASE("slow buffered reads give way to direct ones, at any offset" *
           doctest::skip(cannot_intercept() || under_sanitizer())) {
     const temporary_folder folder;
-    const std::vector<int> values = counting(20 * MiB + 7);
+    const std::vector<int> values = counting(12 * MiB + 7);
     write_file(folder / "a", bytes_of(values, 1001));
     for (const int refusal : {0, EINVAL}) {
         ferry::device_span<int> d(values.size());

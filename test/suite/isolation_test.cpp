@@ -65,6 +65,7 @@ public:
         case 20: return void(ferry::report().size() + in_use(ferry::space::device));
         default: {
             ferry::device_span<int> dropped(m, s);
+            if (on_cuda()) return ferry::copy(dropped, ferry::pinned_span<int>(m, s), third_);
             return ferry::copy(dropped, ferry::pinned_span<int>(m, s), free_stream());
         }
         }
@@ -82,6 +83,7 @@ private:
         return b;
     }
 
+    ferry::stream third_ = free_stream();
     std::mt19937_64 random_;
     std::array<ferry::device_view<int>, 2> foreign_;
     std::vector<int> plain_ = counting(2 * n);
@@ -117,7 +119,9 @@ void read_and_upload(const ferry::stream& b) {
 } // namespace
 
 TEST_CASE("threads with nothing in common never touch or wait for each other's streams") {
-    if (!in_own_process({"FERRY_CPU_MEMORY=4G"})) return;
+    // With or without ferry, streams that share one of a GPU's hardware queues wait for each other.
+    // So there the test asks for all the queues, and makes fewer streams than that.
+    if (!in_own_process({"FERRY_CPU_MEMORY=4G", "CUDA_DEVICE_MAX_CONNECTIONS=32"})) return;
     faults::install();
     constexpr std::size_t tenants = 4;
     ferry::growable_allocator<int> untracked;

@@ -143,13 +143,15 @@ TEST_CASE("the host's side is read after the work that writes it") {
 
 TEST_CASE("a short upload does not wait for its stream" * doctest::skip(!has_extensions())) {
     const ferry::stream s = free_stream();
-    ferry::device_span<int> d(1000, s);
-    ferry::transform(d, counting(1000), same, s);
-    hold held(s);
-    ferry::transform(d, counting(1000, 5), same, s);
-    CHECK_FALSE(s.done());
-    held.release();
-    CHECK(contents(d) == counting(1000, 5));
+    for (const std::size_t n : {1000, 100'000}) {
+        ferry::device_span<int> d(n, s);
+        ferry::transform(d, counting(n), same, s);
+        hold held(s);
+        ferry::transform(d, counting(n, 5), same, s);
+        CHECK_FALSE(s.done());
+        held.release();
+        CHECK(contents(d) == counting(n, 5));
+    }
 }
 
 TEST_CASE_TEMPLATE("gather and scatter move the chosen elements", Index, std::int16_t, unsigned,

@@ -164,6 +164,13 @@ bool stage(staging_list tasks, submission& work, bool only_way) {
 
 bool pack(const staging_task& task, submission& work) {
     if (task.upload()) work.wait_for_host_functions();
+    if (task.upload() && task.rows.flat() && task.rows.width <= threshold::inline_upload_bytes) {
+        const page_buffer pageable(task.rows.width);
+        const chunk all{task, {0, 0, task.rows}, {pageable.data()}};
+        all.exchange();
+        queue_chunk(all, work.queueing());
+        return true;
+    }
     const scratch_ptr buffer = work.pinned_scratch(task.rows.bytes());
     if (!buffer) return false;
     const chunk all{task, {0, 0, task.rows}, buffer->base};
