@@ -5,6 +5,7 @@
 #include <cuda_runtime_api.h>
 
 #include <cstdio>
+#include <string>
 #include <vector>
 
 #ifdef __CUDACC__
