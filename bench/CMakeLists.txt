@@ -10,7 +10,7 @@ endif()
 
 ferry_program(ferry-bench
   allocation.cpp baselines.cu batches.cpp busy.cpp compile.cpp conditions.cpp files.cpp flat.cpp harness.cpp jobs.cpp
-  kernels.cu kernels_checked.cu launches.cpp main.cpp peers.cpp pool_calls.cpp random_jobs.cpp shaped.cpp sources.cpp timing.cpp traces.cpp)
+  kernels.cu kernels_checked.cu launches.cpp main.cpp peers.cpp pool_calls.cpp random_jobs.cpp shaped.cpp sources.cpp thrust.cu timing.cpp traces.cpp)
 target_include_directories(ferry-bench PRIVATE "${PROJECT_SOURCE_DIR}/src")
 install(DIRECTORY pytorch DESTINATION . COMPONENT portable EXCLUDE_FROM_ALL)
 target_link_libraries(ferry-bench PRIVATE CUDA::cudart_static Microsoft.GSL::GSL ${CMAKE_DL_LIBS})

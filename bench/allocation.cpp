@@ -1,6 +1,7 @@
 #include <cuda.h>
 
 #include "harness.hpp"
+#include "thrust.hpp"
 
 namespace {
 
@@ -82,4 +83,23 @@ void grow(results& out) {
              compare(ours, map_and_unmap(after - before)));
     expect(growing.data() == address && growing.read(before - 1) == std::byte{1},
            "growth in place");
+}
+
+void thrust_calls(results& out) {
+    const ferry::stream s;
+    std::vector<int> values(1'000'000);
+    std::ranges::generate(
+        values, [random = std::mt19937(traces.seed)]() mutable { return random() % 1000; });
+    const auto shuffled = ferry::to_device(values);
+    auto d = shuffled.clone();
+    int* const p = d.on(s).data();
+    const auto sum = [&](bool pooled) { return thrust_reduce(p, d.size(), s, pooled); };
+    const auto sort = [&](bool pooled) { thrust_sort(p, d.size(), s, pooled); };
+    out.time("sort of a million ints", compare([&] { sort(true); }, [&] { sort(false); }, 0.4,
+                                               [&] { ferry::copy(d, shuffled); }));
+    out.time("reduce of a million ints", compare([&] { sum(true); }, [&] { sum(false); }));
+    sort(true);
+    std::ranges::sort(values);
+    expect_equal(d, values, "the sort");
+    expect(sum(true) == sum(false), "the sum");
 }

@@ -89,6 +89,7 @@ void file(results& out);
 void transform(results& out);
 void gather(results& out);
 void jagged(results& out);
+void thrust_calls(results& out);
 void launch(results& out);
 void indexing(results& out);
 void kernel(results& out);

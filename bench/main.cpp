@@ -22,7 +22,7 @@ const std::vector<row> rows{
     {"alloc_pinned", alloc_pinned}, {"pin_cold", pin_cold}, {"grow", grow},
     {"face", face}, {"column", column}, {"wide_rows", wide_rows}, {"transpose", transpose},
     {"batch", batch},
-    {"file", file}, {"transform", transform}, {"gather", gather}, {"jagged", jagged}, {"launch", launch}, {"index", indexing}, {"kernel", kernel},
+    {"file", file}, {"transform", transform}, {"gather", gather}, {"jagged", jagged}, {"thrust", thrust_calls}, {"launch", launch}, {"index", indexing}, {"kernel", kernel},
     {"job_md", job_md}, {"job_halo", job_halo},
     {"job_streaming", job_streaming}, {"compile", compile}};
 // clang-format on

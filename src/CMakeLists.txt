@@ -7,6 +7,7 @@ add_library(ferry_core
   api/grid.cpp
   api/launch.cpp
   api/lifetime.cpp
+  api/shared.cpp
   api/sources.cpp
   api/storage.cpp
   api/stream.cpp
@@ -27,6 +28,8 @@ add_library(ferry_core
   diagnostics/profiler.cpp
   diagnostics/race_checker.cpp
   diagnostics/synchronizer.cpp
+  diagnostics/trace_file.cpp
+  diagnostics/tracer.cpp
   memory/allocate.cpp
   memory/arena/arena.cpp
   memory/arena/graph_arena.cpp
@@ -43,6 +46,7 @@ add_library(ferry_core
   memory/pages.cpp
   memory/report.cpp
   memory/scratch.cpp
+  memory/shareable.cpp
   memory/upstream.cpp
   memory/uses.cpp
   runtime/copy_pool.cpp
@@ -99,7 +103,8 @@ set(cuda_and_hip
   backend/cuda/kernels.cu)
 
 if(FERRY_BACKEND STREQUAL "cuda")
-  target_sources(ferry_core PRIVATE backend/cuda/api.cpp ${cuda_and_hip})
+  target_sources(ferry_core PRIVATE backend/cuda/api.cpp backend/cuda/peers.cpp
+    backend/cuda/virtual_memory.cpp ${cuda_and_hip})
   set_target_properties(ferry_core PROPERTIES CUDA_STANDARD 20)
   # nvcc registers kernels in a constructor. With a priority, just after the runtime's own of 150,
   # that runs before any global span of the user's needs them.

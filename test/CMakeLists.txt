@@ -1,6 +1,6 @@
 set(suites
   owners copy ordering streams pools allocators aliases grids batch process diagnostics model faults soak
-  isolation options access launch graphs everyday arenas busy files sources)
+  isolation options access launch graphs everyday arenas busy files sources sharing)
 list(TRANSFORM suites REPLACE ".+" "suite/\\0_test.cpp" OUTPUT_VARIABLE sources)
 list(APPEND suites heap planning routes)
 
@@ -19,6 +19,15 @@ if(dlpack_FOUND)
   target_link_libraries(ferry-tests PRIVATE dlpack::dlpack)
 else()
   ferry_skipped_test(dlpack "it needs DLPack's header")
+endif()
+
+find_package(nlohmann_json QUIET)
+if(nlohmann_json_FOUND)
+  list(APPEND suites trace)
+  target_sources(ferry-tests PRIVATE suite/trace_test.cpp)
+  target_link_libraries(ferry-tests PRIVATE nlohmann_json::nlohmann_json)
+else()
+  ferry_skipped_test(trace "it needs nlohmann/json")
 endif()
 
 # A plugin with a ferry of its own, which shares no symbol with the program that loads it.
@@ -40,6 +49,7 @@ target_compile_definitions(ferry-tests PRIVATE
   DOCTEST_CONFIG_SUPER_FAST_ASSERTS
   FERRY_BUILT_BACKEND="${FERRY_BACKEND}"
   FERRY_HAS_PLUGIN=${has_plugin}
+  FERRY_EMULATOR="${CMAKE_CROSSCOMPILING_EMULATOR}"
   FERRY_IS_SHARED=$<BOOL:${BUILD_SHARED_LIBS}>
   FERRY_CHECKED_BUILD=$<CONFIG:Debug>
   FERRY_SANITIZED=$<NOT:$<EQUAL:${any_sanitizer},-1>>
@@ -49,9 +59,11 @@ target_compile_options(ferry-tests PRIVATE $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<CON
 
 if(FERRY_BACKEND STREQUAL "cuda")
   target_sources(ferry-tests PRIVATE
-    cuda/capture_test.cpp cuda/contexts_test.cpp cuda/kernels.cu cuda/launch_test.cpp cuda/mdspan_test.cpp cuda/runtime_test.cpp)
+    cuda/capture_test.cpp cuda/contexts_test.cpp cuda/kernels.cu cuda/launch_test.cpp cuda/mdspan_test.cpp
+    cuda/platforms_test.cpp cuda/runtime_test.cpp)
   target_link_libraries(ferry-tests PRIVATE CUDA::cudart_static)
   target_compile_definitions(ferry-tests PRIVATE FERRY_HAS_CUDA)
+  ferry_alterable(ferry-tests)
   set(only_cuda cuda capture)
 endif()
 
@@ -60,6 +72,14 @@ foreach(backend IN LISTS ferry_test_backends)
     ferry_test(${backend}.${suite} ${backend} ferry-tests --test-suite=${suite})
   endforeach()
 endforeach()
+
+# The altered driver stands in for other machines.
+if(FERRY_BACKEND STREQUAL "cuda" AND NOT BUILD_SHARED_LIBS)
+  foreach(driver old wsl2 two)
+    ferry_test(cuda.driver_${driver} cuda "${CMAKE_CURRENT_SOURCE_DIR}/platforms/run" $<TARGET_FILE_DIR:ferry-tests> ${driver})
+  endforeach()
+endif()
+install(PROGRAMS platforms/run DESTINATION . COMPONENT portable EXCLUDE_FROM_ALL)
 
 if(ferry_no_module)
   ferry_skipped_test(refused "it needs the module, and ${ferry_no_module}")

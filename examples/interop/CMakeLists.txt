@@ -1,6 +1,18 @@
 ferry_program(cccl cccl.cu)
 ferry_test(interop.cccl cuda cccl)
 
+# With the toolkit's CCCL, and with a newer one if its headers are here.
+ferry_program(resources resources.cu)
+ferry_test(interop.resources cuda resources)
+find_path(FERRY_NEWER_CCCL cuda/buffer HINTS "${PROJECT_SOURCE_DIR}/.env/cccl/include/cccl" NO_DEFAULT_PATH)
+if(FERRY_NEWER_CCCL)
+  ferry_program(resources_newer resources.cu)
+  target_include_directories(resources_newer BEFORE PRIVATE "${FERRY_NEWER_CCCL}")
+  ferry_test(interop.resources_newer cuda resources_newer)
+else()
+  ferry_skipped_test(interop.resources_newer "it needs CCCL 3.2 in FERRY_NEWER_CCCL")
+endif()
+
 if(TARGET CUDA::cublas)
   ferry_program(cublas cublas.cpp)
   target_link_libraries(cublas PRIVATE CUDA::cublas)

@@ -1,14 +1,15 @@
 // Thrust, CUB and libcu++ on ferry's memory, and ferry on theirs.
 
+#include <ferry/thrust.hpp>
+
 #include "check.hpp"
 
 #include <cub/device/device_reduce.cuh>
-#include <cub/util_allocator.cuh>
 #include <cuda/std/mdspan>
 #include <cuda/std/span>
 #include <cuda/stream_ref>
 #include <thrust/device_vector.h>
-#include <thrust/transform.h>
+#include <thrust/sort.h>
 
 #include <vector>
 
@@ -20,44 +21,7 @@ __global__ void first_column(cuda::std::span<int> out, matrix in) {
     out[threadIdx.x] = in(threadIdx.x, 0);
 }
 
-/// A memory resource in RMM's style, over CUB's caching allocator.
-class resource {
-public:
-    void* allocate(std::size_t bytes, cuda::stream_ref s) {
-        void* memory = nullptr;
-        if (cache_.DeviceAllocate(&memory, bytes, s.get()) != cudaSuccess) throw std::bad_alloc();
-        return memory;
-    }
-    void deallocate(void* memory, std::size_t, cuda::stream_ref) { cache_.DeviceFree(memory); }
-    std::size_t live_bytes() { return cache_.cached_bytes[0].live; }
-
-private:
-    cub::CachingDeviceAllocator cache_;
-};
-
-/// Lets ferry's owners draw on any such resource.
-template <class T, class Resource> struct resource_allocator {
-    using value_type = T;
-    static constexpr ferry::space memory_space = ferry::space::device;
-
-    T* allocate(std::size_t n, cudaStream_t s) {
-        return static_cast<T*>(from->allocate(n * sizeof(T), s));
-    }
-    void deallocate(T* p, std::size_t n, cudaStream_t s) { from->deallocate(p, n * sizeof(T), s); }
-
-    // With no stream, memory must be ready on return, and safe to free under any work.
-    T* allocate(std::size_t n) {
-        T* const p = allocate(n, cudaStreamLegacy);
-        cudaStreamSynchronize(cudaStreamLegacy);
-        return p;
-    }
-    void deallocate(T* p, std::size_t n) {
-        cudaDeviceSynchronize();
-        deallocate(p, n, cudaStreamLegacy);
-    }
-
-    Resource* from;
-};
+static_assert(!ferry::memory<thrust::device_vector<int>>); // it needs as_device
 
 } // namespace
 
@@ -65,11 +29,10 @@ int main() {
     require_gpu();
     const ferry::stream s;
 
-    auto d = ferry::to_device({1, 2, 3, 4}, s);
+    auto d = ferry::to_device({-1, -4, -3, -2}, s);
     const auto view = d.on(s);
-    thrust::transform(thrust::cuda::par.on(s), view.data(), view.data() + view.size(), view.data(),
-                      cuda::std::negate{});
-    check(d.read(3, s) == -4, "Thrust transforms a device_span");
+    thrust::sort(ferry::thrust_policy(s), view.data(), view.data() + view.size());
+    check(d.read(3, s) == -1, "Thrust sorts a device_span, with its temporaries from the pool");
 
     ferry::device_span<int> sum(1, s);
     std::size_t bytes = 0;
@@ -80,10 +43,10 @@ int main() {
     check(sum.read(0, s) == -10, "CUB reduces it, in a pooled workspace");
 
     thrust::device_vector<int> theirs(4);
-    const cuda::stream_ref ref(s.native());
+    const cuda::stream_ref ref(s);
     ferry::copy(ferry::as_device(theirs), d, ref);
     s.synchronize();
-    check(theirs[1] == -2, "ferry copies into a thrust::device_vector, on a cuda::stream_ref");
+    check(theirs[1] == -3, "ferry copies into a thrust::device_vector, on a cuda::stream_ref");
 
     ferry::device_grid<int, 2> grid({4, 3}, ferry::padded, s);
     ferry::copy(grid.slice(ferry::all, 0), std::vector{5, 6, 7, 8}, s);
@@ -91,13 +54,4 @@ int main() {
     first_column<<<1, 4, 0, s>>>(out, grid.on(s));
     check(ferry::to_host(ferry::as_device(out), s)[2] == 7,
           "a kernel takes them as a cuda::std::span and mdspan");
-
-    resource pool;
-    using pooled = ferry::device_span<int, resource_allocator<int, resource>>;
-    pooled x(1000, 3, s, {&pool});
-    x.resize(2000, 4, s);
-    check(x.read(999, s) + x.read(1000, s) == 7 && pool.live_bytes() > 0,
-          "an owner draws on a memory resource");
-    x.reset();
-    check(pool.live_bytes() == 0, "and gives the memory back");
 }

@@ -15,7 +15,8 @@ int main() try {
     const ferry::graph square_and_negate = own.capture([&] {
         ferry::launch(own, {1, 4}, square, d);
         ferry::for_each_index(
-            own, 4, [](std::size_t i, ferry::device_view<int> v) { v[i] = -v[i]; }, d);
+            own, 4,
+            [] FERRY_HOST_DEVICE(std::size_t i, ferry::device_view<int> v) { v[i] = -v[i]; }, d);
     });
     square_and_negate.launch();
 

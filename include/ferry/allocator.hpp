@@ -31,6 +31,12 @@ struct allocation_params {
 void* allocate(const allocation_params& params, count n, const stream& s);
 void deallocate(void* data, const stream& s) noexcept;
 
+/// Names the same stream, and keeps it alive, but never closes it.
+stream stand_in_for(const stream& s, call_site site);
+/// Device memory from the pool of `home`, in the order of `user`; with no `user`, the driver's own.
+void* allocate_for(stream_ref user, std::size_t bytes, std::size_t alignment, const stream& home);
+void deallocate_after(stream_ref user, void* data) noexcept;
+
 void* reserve_growable(const allocation_params& params, count n, std::size_t max_bytes);
 bool resize_growable(void* data, std::size_t bytes);
 void release_growable(void* data) noexcept;

@@ -4,12 +4,28 @@
 
 namespace ferry::inline FERRY_ABI::detail {
 
-/// An uninitialised, dense owner in space `Space` with the shape of `view`.
-template <space Space, class Range>
-auto make_like(const Range& view, const stream& s, call_site site) {
-    using T = value_t<const Range>;
-    if constexpr (gridded<const Range>) {
-        constexpr int rank = rank_of<const Range>;
+template <class Range>
+concept readable = memory<Range> || in_file<Range>;
+
+/// Whatever tells a source's element and shape.
+template <readable Range> decltype(auto) shape_of(Range& source) {
+    if constexpr (in_file<Range>) {
+        return source;
+    } else {
+        return detail::view_of(source);
+    }
+}
+
+template <class Range>
+using read_t =
+    typename std::remove_cvref_t<decltype(detail::shape_of(std::declval<Range&>()))>::value_type;
+
+/// An uninitialised, dense owner in space `Space` with the shape of `source`.
+template <space Space, class Range> auto make_like(Range& source, const stream& s, call_site site) {
+    using T = read_t<Range>;
+    const auto& view = detail::shape_of(source);
+    if constexpr (gridded<Range>) {
+        constexpr int rank = rank_of<Range>;
         return [&]<int... Axis>(std::integer_sequence<int, Axis...>) {
             const count extents[] = {{view.extent(Axis), site}...};
             return owning_grid<T, rank, basic_allocator<T, Space>>(extents, no_init, s);
@@ -25,10 +41,9 @@ FERRY_EXPORT namespace ferry::inline FERRY_ABI {
 
 /// A `device_span`, or a dense row-major `device_grid`, that holds a copy of `source`.
 /// After a native handle it is a span with no stream.
-template <memory Range>
+template <detail::readable Range>
 [[nodiscard]] auto to_device(Range&& source, stream_ref s = {}, call_site site = {}) {
-    auto result =
-        detail::make_like<space::device>(detail::view_of(source), detail::access::owned(s), site);
+    auto result = detail::make_like<space::device>(source, detail::access::owned(s), site);
     ferry::copy(result, source, s, site);
     detail::access::store(result).initialised_on(s, site);
     return result;
@@ -41,17 +56,17 @@ template <element T>
 }
 
 /// A `host_span`, or a dense row-major `host_grid`, that holds a copy of `source`. Blocks.
-template <memory Range>
+template <detail::readable Range>
 [[nodiscard]] auto to_host(Range&& source, stream_ref s = {}, call_site site = {}) {
-    auto result = detail::make_like<space::host>(detail::view_of(source), detail::no_stream, site);
+    auto result = detail::make_like<space::host>(source, detail::no_stream, site);
     ferry::copy(result, source, s, site);
     return result;
 }
 
 /// The same as a `std::vector`, which holds a grid's elements in row-major order. Blocks.
-template <memory Range>
+template <detail::readable Range>
 [[nodiscard]] auto to_vector(Range&& source, stream_ref s = {}, call_site site = {}) {
-    using T = detail::value_t<Range>;
+    using T = detail::read_t<Range>;
     // GCC shows an importing file too little of std::vector otherwise.
     static_assert(std::same_as<T, bool> || memory<std::vector<T>>,
                   "ferry::to_vector: put #include <vector> before import ferry");
@@ -59,7 +74,7 @@ template <memory Range>
         const auto dense = ferry::to_host(source, s, site);
         return std::vector<T>(dense.data(), dense.data() + dense.size());
     } else {
-        std::vector<T> result(detail::view_of(source).size());
+        std::vector<T> result(detail::shape_of(source).size());
         ferry::copy(result, source, s, site);
         return result;
     }

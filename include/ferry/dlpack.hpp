@@ -49,6 +49,14 @@ template <class Owner> struct exported {
     DLManagedTensorVersioned tensor = {};
 };
 
+/// A tensor with no axes has one element.
+inline region describe_one(region scalar) noexcept {
+    scalar.rank = 1;
+    scalar.extents[0] = 1;
+    scalar.strides[0] = scalar.element_size;
+    return scalar;
+}
+
 /// Checks the tensor's header, and gives its elements as a region of space `where`.
 inline region imported_region(const DLManagedTensorVersioned* given, DLDataType type, int rank,
                               space where, bool writable, call_site site) {
@@ -83,6 +91,7 @@ inline region imported_region(const DLManagedTensorVersioned* given, DLDataType 
                   size,
                   {},
                   {}};
+    if (rank == 0) return describe_one(result);
     std::size_t dense = size;
     for (int axis = rank; axis-- != 0;) {
         require(t.strides == nullptr || t.strides[axis] >= 0 || t.shape[axis] <= 1,
@@ -136,15 +145,21 @@ template <detail::owner Owner>
 /// the work that ferry knows of, and for its stream, and then calls the tensor's deleter.
 template <element T, int Rank, space Space = space::device> class dlpack_tensor {
 public:
-    using view_type = grid_view<T, Rank, Space>;
+    /// For rank 0, a flat view of one element.
+    using view_type =
+        std::conditional_t<Rank == 0, basic_view<T, Space>, grid_view<T, Rank, Space>>;
 
     /// `s` is the stream that the producer was told of. If this throws, you keep the tensor.
     explicit dlpack_tensor(DLManagedTensorVersioned* tensor, const stream& s = detail::no_stream,
                            call_site site = {}) {
         const detail::region whole = detail::imported_region(
             tensor, dlpack_type<std::remove_const_t<T>>, Rank, Space, !std::is_const_v<T>, site);
-        view_ =
-            view_type(static_cast<T*>(const_cast<void*>(whole.data)), whole.extents, whole.strides);
+        auto* const data = static_cast<T*>(const_cast<void*>(whole.data));
+        if constexpr (Rank == 0) {
+            view_ = view_type(data, 1);
+        } else {
+            view_ = view_type(data, whole.extents, whole.strides);
+        }
         storage_ = detail::import_memory(
             whole, tensor,
             [](void* self) {

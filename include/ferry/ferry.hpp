@@ -17,6 +17,7 @@
 #include <ferry/load.hpp>
 #include <ferry/mirror.hpp>
 #include <ferry/owning_span.hpp>
+#include <ferry/shared.hpp>
 #include <ferry/stream.hpp>
 #include <ferry/system.hpp>
 #include <ferry/transform.hpp>

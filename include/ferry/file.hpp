@@ -37,8 +37,9 @@ struct file_range {
 /// A string of any kind, or a std::filesystem::path, whose header is slow under nvcc.
 struct path_ref {
     path_ref(const char* path) noexcept : text(path != nullptr ? path : "") {}
-    path_ref(std::string_view path) noexcept : text(path) {}
-    path_ref(const std::string& path) noexcept : text(path) {}
+    template <std::convertible_to<std::string_view> String>
+        requires std::is_class_v<String>
+    path_ref(const String& path) noexcept : text(path) {}
     template <class Path>
         requires requires(const Path& p) {
             { p.native() } -> std::same_as<const std::string&>;
@@ -49,7 +50,9 @@ struct path_ref {
 };
 
 void copy(const region& memory, const file_range& part, bool reads_file, stream_ref s,
-          call_site site);
+          call_site site, const char* call_name = "copy");
+/// Opens a file in the stream's order.
+file_range open_to_load(path_ref path, std::size_t element_size, stream_ref s, call_site site);
 /// Throws unless a dense grid with those extents has just the range's bytes.
 void require_shape(const file_range& whole, const count* extents, int rank,
                    std::size_t element_size);
@@ -62,6 +65,7 @@ FERRY_EXPORT namespace ferry::inline FERRY_ABI {
 template <element T> class file_view {
 public:
     using value_type = std::remove_const_t<T>;
+    using names_a_file = void;
 
     file_view() = default;
 
@@ -82,6 +86,8 @@ private:
 /// An open regular file, as raw bytes in the host's byte order. Threads may share it.
 class file {
 public:
+    using names_a_file = void;
+
     file() noexcept = default;
     /// Opens it for reading.
     explicit file(detail::path_ref path, call_site site = {})
@@ -118,6 +124,7 @@ private:
     friend struct detail::save_fn;
 
     file(detail::path_ref path, detail::file_mode mode, call_site site);
+    explicit file(detail::file_ref open) noexcept : state_(std::move(open)) {}
     [[nodiscard]] detail::file_range range(detail::count byte_offset, const detail::count* n,
                                            std::size_t element_size) const;
     void commit(call_site site) const;

@@ -16,7 +16,7 @@ concept index_range = flat_memory<Range> && host_reaches<space_of<Range>> &&
                       std::integral<value_t<Range>> && integer<value_t<Range>>;
 
 template <bool Gathers> struct indexed_fn {
-    template <class Dst, class Src, class Indices>
+    template <class Dst, class Src, class Indices = std::initializer_list<std::int64_t>>
     void operator()(Dst&& dst, Src&& src, Indices&& indices, stream_ref s = {},
                     call_site site = {}) const {
         if constexpr (!copyable<Dst, Src> || !destination<Dst>) {

@@ -28,6 +28,11 @@ FERRY_EXPORT namespace ferry::inline FERRY_ABI {
 template <class T, class Offset = std::size_t> struct jagged {
     device_span<T> values;
     device_span<Offset> offsets;
+
+    /// The number of lists.
+    [[nodiscard]] std::size_t size() const noexcept {
+        return offsets.empty() ? 0 : offsets.size() - 1;
+    }
 };
 
 /// Uploads a range of lists, such as a vector of vectors or of strings. It waits as `to_device`
@@ -37,11 +42,17 @@ template <std::integral Offset = std::size_t, class Lists>
     static_assert(detail::list_of_lists<Lists> && detail::integer<Offset>,
                   "ferry::to_device_jagged takes a sized random-access range of contiguous lists "
                   "on the host, and no list may be a temporary owner");
-    using T = detail::value_t<std::ranges::range_reference_t<Lists&>>;
+    using list = std::ranges::range_reference_t<Lists&>;
+    using T = detail::value_t<list>;
+    constexpr bool is_reachable = detail::space_of<list> != space::host;
+    if constexpr (is_reachable) {
+        for (auto&& one : lists) detail::wait_for(detail::region_of(one), site);
+    }
     const auto begin = std::ranges::begin(lists);
     const auto n = static_cast<std::size_t>(std::ranges::size(lists));
     const detail::list_range erased{__builtin_addressof(begin),
-                                    detail::read_lists<std::remove_const_t<decltype(begin)>>, n};
+                                    detail::read_lists<std::remove_const_t<decltype(begin)>>, n,
+                                    is_reachable};
     constexpr auto max_offset =
         ~std::size_t{0} >> (8 * (sizeof(std::size_t) - sizeof(Offset)) + std::is_signed_v<Offset>);
     host_span<std::size_t> starts({detail::starts_for(n), site}, no_init);

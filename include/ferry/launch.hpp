@@ -62,6 +62,9 @@ template <class Arg> decltype(auto) kernel_value(Arg& arg) {
                                                   "use pinned_span or to_device()");
         return detail::view_of(arg);
     } else {
+        static_assert(
+            !device_container<Arg> || std::is_trivially_copyable_v<Arg>,
+            "ferry: pass a Thrust, RMM or CCCL container to a kernel through as_device()");
         static_assert(!std::is_array_v<Arg> && !(contiguous<Arg> && !std::is_aggregate_v<Arg> &&
                                                  !std::is_trivially_copyable_v<Arg>),
                       "ferry: a kernel cannot reach plain host memory; use to_device(), or "

@@ -8,16 +8,16 @@ template <class T, space Space> struct load_fn {
     using allocator = basic_allocator<T, Space>;
 
     [[nodiscard]] auto operator()(path_ref path, stream_ref s = {}, call_site site = {}) const {
-        const file_view<T> whole = file(path, site).as<T>(site);
-        return filled(owning_span<T, allocator>({whole.size(), site}, no_init, home(s)), whole, s,
-                      site);
+        const file_range whole = open_to_load(path, sizeof(T), s, site);
+        return filled(owning_span<T, allocator>({whole.bytes / sizeof(T), site}, no_init, home(s)),
+                      whole, s, site);
     }
 
     template <int Rank>
     [[nodiscard]] auto operator()(path_ref path, const count (&extents)[Rank], stream_ref s = {},
                                   call_site site = {}) const {
-        const file_view<T> whole = file(path, site).as<T>(site);
-        require_shape(access::store(whole), extents, Rank, sizeof(T));
+        const file_range whole = open_to_load(path, sizeof(T), s, site);
+        require_shape(whole, extents, Rank, sizeof(T));
         return filled(owning_grid<T, Rank, allocator>(extents, no_init, home(s)), whole, s, site);
     }
 
@@ -27,8 +27,8 @@ private:
     }
 
     template <class Owner>
-    static Owner filled(Owner result, const file_view<T>& whole, stream_ref s, call_site site) {
-        ferry::copy(result, whole, s, site);
+    static Owner filled(Owner result, const file_range& whole, stream_ref s, call_site site) {
+        detail::copy(detail::region_of(result), whole, true, s, site, "load");
         if constexpr (Space != space::host) access::store(result).initialised_on(s, site);
         return result;
     }
@@ -36,12 +36,14 @@ private:
 
 struct save_fn {
     template <class Range>
-        requires(!std::invocable<Range&, const file&>)
+        requires(!std::invocable<Range&, file&>)
     void operator()(path_ref path, Range&& source, stream_ref s = {}, call_site site = {}) const {
         if constexpr (memory<Range>) {
             const count n(detail::view_of(source).size(), site);
             const auto write = [&](const file& f) {
-                ferry::copy(f.as<value_t<Range>>({0, site}, n), source, s, site);
+                const auto whole = f.as<value_t<Range>>({0, site}, n);
+                detail::copy(detail::region_of(source), access::store(whole), false, s, site,
+                             "save");
             };
             (*this)(path, write, site);
         } else {
@@ -49,10 +51,11 @@ struct save_fn {
         }
     }
 
-    template <std::invocable<const file&> Function>
+    template <std::invocable<file&> Function>
     void operator()(path_ref path, Function&& write, call_site site = {}) const {
         const file replacement(path, file_mode::replace, site);
-        std::forward<Function>(write)(replacement);
+        file given(replacement.state_); // which the function may move from
+        std::forward<Function>(write)(given);
         replacement.commit(site);
     }
 };

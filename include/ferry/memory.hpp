@@ -104,22 +104,37 @@ concept borrowable_flat = flat_memory<Range> && outlives_call<Range>;
 template <class Range>
 concept destination = writable_memory<Range> && outlives_call<Range>;
 
+/// A sized random-access range whose elements the host can touch.
+template <class Range>
+concept host_range =
+    declared_space<std::remove_cvref_t<Range>> != space::device && !device_container<Range> &&
+    std::ranges::random_access_range<Range&> && std::ranges::sized_range<Range&>;
+
+template <class Type>
+concept is_about_file = requires { typename std::remove_cvref_t<Type>::names_a_file; };
+
 /// Says at compile time why `Dst` cannot be written, or `Src` copied to it.
 template <class Dst, class Src = Dst> constexpr void explain_refusal() {
     if constexpr (std::is_pointer_v<std::remove_reference_t<Dst>> ||
                   std::is_pointer_v<std::remove_reference_t<Src>>) {
         static_assert(never<Dst>, "ferry: a pointer has no size; pass std::span(p, n) for host "
                                   "memory, or as_device(p, n) for device memory");
+    } else if constexpr (is_about_file<Dst> || is_about_file<Src>) {
+        static_assert(never<Dst>,
+                      "ferry: a file is no memory; copy to or from its as<T>(), or use load");
+    } else if constexpr ((host_range<Dst> && !memory<Dst>) || (host_range<Src> && !memory<Src>)) {
+        static_assert(never<Dst>, "ferry: this range is not contiguous; use transform");
     } else if constexpr (!memory<Dst> || !memory<Src>) {
-        static_assert(never<Dst>, "ferry: not contiguous memory; for a Thrust or RMM container use "
-                                  "as_device, and for a __device__ variable as_symbol");
+        static_assert(never<Dst>,
+                      "ferry: not contiguous memory; for a Thrust, RMM or CCCL container use "
+                      "as_device, and for a __device__ variable as_symbol");
     } else if constexpr (!element<value_t<Dst>>) {
         static_assert(explain_element<value_t<Dst>>());
     } else if constexpr (!std::same_as<value_t<Dst>, value_t<Src>>) {
         static_assert(never<Dst>,
-                      "ferry::copy: element types differ; convert first, or use as_bytes");
+                      "ferry: element types differ; convert with transform, or use as_bytes");
     } else if constexpr (rank_of<Dst> != rank_of<Src>) {
-        static_assert(never<Dst>, "ferry::copy: ranks differ; shape flat memory with as_grid");
+        static_assert(never<Dst>, "ferry: ranks differ; shape flat memory with as_grid");
     } else if constexpr (std::is_const_v<element_t<Dst>>) {
         static_assert(never<Dst>, "ferry: the destination is const; it is the first argument");
     } else {

@@ -16,6 +16,16 @@ struct stream_link;
 struct event_link;
 struct access;
 
+/// It only refers to a stream, as `cuda::stream_ref` and `rmm::cuda_stream_view` do.
+template <class Ref>
+concept stream_wrapper = requires(const Ref& r) {
+    requires requires {
+        { r.get() } -> std::same_as<native_stream>;
+    } || requires {
+        { r.value() } -> std::same_as<native_stream>;
+    };
+} && std::is_trivially_destructible_v<Ref> && std::is_constructible_v<Ref, native_stream>;
+
 /// A host function with its type erased. Unlike std::function it may be move-only.
 class host_task {
 public:
@@ -90,6 +100,9 @@ public:
     [[nodiscard]] native_stream native(call_site site = {}) const;
     operator native_stream() const& { return native(); }
     operator native_stream() const&& = delete; // the handle would dangle: name the stream
+    /// To another library's reference, such as `cuda::stream_ref`.
+    template <detail::stream_wrapper Ref> operator Ref() const& { return Ref(native()); }
+    template <detail::stream_wrapper Ref> operator Ref() const&& = delete; // name the stream
 
     [[nodiscard]] int device(call_site site = {}) const;
 
@@ -182,6 +195,10 @@ struct access {
     static const stream& owned(stream_ref s) noexcept { return *s.stream_; }
     static bool is_native(stream_ref s) noexcept { return s.is_native_; }
     static stream wrap(stream_link* link) noexcept { return stream(link); }
+
+    template <class Owner, class... Parts> static Owner make(Parts&&... parts) {
+        return Owner(std::forward<Parts>(parts)...);
+    }
 
     /// An owner's view, without waiting.
     template <class Owner> static auto peek(Owner& owner) noexcept -> decltype(owner.peek()) {

@@ -8,12 +8,17 @@ namespace ferry::inline FERRY_ABI::detail {
 /// std::invoke, whose header is slow under nvcc.
 template <class Function, class Argument>
 decltype(auto) call_with(const Function& function, Argument&& argument) {
-    if constexpr (std::is_member_object_pointer_v<Function>) {
-        return (std::forward<Argument>(argument).*function);
-    } else if constexpr (std::is_member_function_pointer_v<Function>) {
-        return (std::forward<Argument>(argument).*function)();
-    } else {
+    if constexpr (!std::is_member_pointer_v<Function>) {
         return function(std::forward<Argument>(argument));
+    } else if constexpr (requires { argument.*function; } &&
+                         std::is_member_object_pointer_v<Function>) {
+        return (std::forward<Argument>(argument).*function);
+    } else if constexpr (requires { (std::forward<Argument>(argument).*function)(); }) {
+        return (std::forward<Argument>(argument).*function)();
+    } else if constexpr (requires { *argument; }) { // a pointer
+        return detail::call_with(function, *argument);
+    } else { // a std::reference_wrapper
+        return detail::call_with(function, argument.get());
     }
 }
 
@@ -25,8 +30,10 @@ template <class T, class Iterator, class Function> struct transform_state {
     static void make(const void* self, std::size_t first, std::size_t n, void* elements) {
         const auto& [begin, function] = *static_cast<const transform_state*>(self);
         auto from = detail::advanced<Iterator>(__builtin_addressof(begin), first);
-        for (T *to = static_cast<T*>(elements), *const end = to + n; to != end; ++to, ++from)
-            ::new (static_cast<void*>(to)) T(detail::call_with(function, *from));
+        for (T *to = static_cast<T*>(elements), *const end = to + n; to != end; ++to, ++from) {
+            const T value = detail::call_with(function, *from); // in place, `*to` is the argument
+            __builtin_memcpy(static_cast<void*>(to), __builtin_addressof(value), sizeof(T));
+        }
     }
 
     static void take(const void* self, std::size_t first, std::size_t n, void* elements) {
@@ -37,7 +44,7 @@ template <class T, class Iterator, class Function> struct transform_state {
             if constexpr (std::is_invocable_v<const Function&, const T&>) {
                 *to = detail::call_with(function, *from);
             } else {
-                (*to).*function = *from;
+                detail::call_with(function, *to) = *from;
             }
         }
     }
@@ -69,9 +76,10 @@ struct transform_fn {
         } else if constexpr (takes_elements<Dst, Src, Function>) {
             run<false>(src, dst, function, s, site);
         } else if constexpr (!host_range<Dst> && !host_range<Src>) {
-            static_assert(never<Dst>, "ferry::transform runs on the host, so one side must be a "
-                                      "sized random-access range there; within a device, use "
-                                      "for_each_index");
+            static_assert(never<Dst>,
+                          "ferry::transform runs on the host, so one side must be a "
+                          "sized random-access range there, such as a host grid's flat() or what "
+                          "load gives; within a device, use for_each_index");
         } else {
             static_assert(never<Dst>,
                           "ferry::transform: the first argument must be a named, writable "

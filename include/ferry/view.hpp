@@ -8,9 +8,18 @@ namespace ferry::inline FERRY_ABI::detail {
 template <class From, class To>
 concept adds_const = std::same_as<From, To> || std::same_as<const From, To>;
 
+/// It looks like a vector, but its elements may be on a device: `cuda::buffer` and
+/// `rmm::device_uvector` have a stream, and `thrust::device_vector` has a pointer of its own kind.
+template <class Range>
+concept device_container = requires(Range& range) {
+    requires requires { range.stream(); } ||
+                 !std::is_pointer_v<std::decay_t<decltype(range.data())>>;
+    range.data();
+};
+
 /// A sized contiguous range.
 template <class Range>
-concept contiguous = requires(Range& range) {
+concept contiguous = !device_container<Range> && requires(Range& range) {
     requires std::is_pointer_v<decltype(std::data(range))>;
     requires std::contiguous_iterator<decltype(std::begin(range))>;
     { std::size(range) } -> std::convertible_to<std::size_t>;

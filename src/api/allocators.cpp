@@ -4,17 +4,31 @@
 #include "memory/growable.hpp"
 #include "memory/index.hpp"
 #include "streams/deferred_frees.hpp"
-#include "transfer/operand.hpp"
+#include "transfer/submission.hpp"
+
+#include <bit>
 
 namespace ferry::inline FERRY_ABI::detail {
 namespace {
+
+stream stand_in(stream_arena& home) { return access::wrap(new stream_link{home.share(), false}); }
+
+/// Orders another stream after the block's allocation. With `is_last`, all of that stream's work so
+/// far counts as a use.
+void share_with(stream_ref user, block& memory, bool is_last) {
+    if (!user || (memory.home && memory.home->stream().handle().native == user.native())) return;
+    const operand used{{{memory.data, memory.where(), memory.device()}, &memory, memory.where()}};
+    const std::array operands{&used};
+    const call_stream on(user);
+    submission(on, operands, static_cast<stream_state*>(on)->device())
+        .finish({"-", "-", 0}, is_last);
+}
 
 class user_allocator final : public external_owner {
 public:
     user_allocator(const allocation_spec& spec, stream_arena* home)
         : allocator_(spec.erase(spec.allocator)), element_size_(spec.params.element_size) {
-        if (home != nullptr && allocator_->stream_ordered())
-            home_.emplace(access::wrap(new stream_link{home->share(), false}));
+        if (home != nullptr && allocator_->stream_ordered()) home_.emplace(stand_in(*home));
     }
 
     [[nodiscard]] bool stream_ordered() const noexcept override { return home_.has_value(); }
@@ -71,7 +85,10 @@ owned_block allocate_from_user(const allocation_spec& spec, std::size_t n, strea
 void* allocate(const allocation_params& params, count n, const stream& s) {
     const entry in("allocate", n.site, entry::for_space(params.where));
     const std::size_t bytes = byte_size(n, params.element_size);
-    return bytes == 0 ? nullptr : allocate_block(params, bytes, home_of(s)).release()->data;
+    if (bytes == 0) return nullptr;
+    owned_block memory = allocate_block(params, bytes, home_of(s));
+    notify(&observer::allocated, *memory);
+    return memory.release()->data;
 }
 
 void deallocate(void* data, const stream& s) noexcept {
@@ -82,12 +99,40 @@ void deallocate(void* data, const stream& s) noexcept {
     ignore_errors([&] { memory->uses.declare(access::link(s)->arena->stream(), 0); });
 }
 
+stream stand_in_for(const stream& s, call_site site) {
+    const entry in("memory_resource", site);
+    return stand_in(*home_of(s));
+}
+
+void* allocate_for(stream_ref user, std::size_t bytes, std::size_t alignment, const stream& home) {
+    const entry in("memory_resource", call_site::unknown());
+    if (!std::has_single_bit(alignment) || alignment > GiB)
+        fail(errc::out_of_range, "the alignment is ", alignment,
+             ". Use a power of two, up to 2^30.");
+    if (byte_size(bytes, 1) == 0) return nullptr;
+    stream_arena* const pool = home_of(home);
+    const bool at_home = user && pool->stream().handle().native == user.native();
+    owned_block memory = allocate_block({space::device, pool->stream().device(), 1, alignment},
+                                        bytes, user ? pool : nullptr, at_home);
+    notify(&observer::allocated, *memory);
+    share_with(user, *memory, false);
+    return memory.release()->data;
+}
+
+void deallocate_after(stream_ref user, void* data) noexcept {
+    if (call::interrupted()) return;
+    const owned_block memory(ctx().index->find_own(data));
+    if (!memory) return;
+    // If the stream cannot be asked, the free waits for the device.
+    memory->exported = !ignore_errors([&] {
+        const entry in("memory_resource", call_site::unknown());
+        share_with(user, *memory, true);
+    });
+}
+
 void* reserve_growable(const allocation_params& params, count n, std::size_t max_bytes) {
-    const call* const outer = call::current();
-    const entry in("growable_allocator", outer != nullptr ? outer->site : n.site);
-    const int device =
-        params.device == current_device && outer != nullptr ? outer->device : params.device;
-    return ctx().growable->create(device, byte_size(n, params.element_size), max_bytes);
+    const allocator_entry in("growable_allocator", n.site, params.device);
+    return ctx().growable->create(in.device, byte_size(n, params.element_size), max_bytes);
 }
 
 bool resize_growable(void* data, std::size_t bytes) { return ctx().growable->resize(data, bytes); }

@@ -42,6 +42,20 @@ private:
     call call_;
 };
 
+/// For one of ferry's allocators that an owner calls like a user's. It takes that owner's site, and
+/// its device unless the allocator names one.
+class allocator_entry {
+    const call* const outer_ = call::current();
+    const entry entry_;
+
+public:
+    allocator_entry(const char* name, call_site site, int named)
+        : entry_(name, outer_ != nullptr ? outer_->site : site),
+          device(named == current_device && outer_ != nullptr ? outer_->device : named) {}
+
+    const int device;
+};
+
 /// An uninitialised block of `n` elements from a user's allocator.
 owned_block allocate_from_user(const allocation_spec& spec, std::size_t n, stream_arena* home);
 

@@ -14,6 +14,20 @@ file_state& state_of(const file_ref& open) {
     return *open.get();
 }
 
+std::size_t bytes_to_end(const file_state& open, std::size_t offset, std::size_t element_size) {
+    const std::size_t size = open.size();
+    if (offset > size)
+        fail(errc::out_of_range, "offset ", offset, " is past the end of ", quoted{open.path()},
+             ", which has ", size, " bytes.");
+    if ((size - offset) % element_size != 0) {
+        fail(errc::size_mismatch, quoted{open.path()}, " has ", size - offset, " bytes",
+             offset != 0 ? text(" from offset ", offset) : "",
+             ", which is no whole number of elements of ", element_size,
+             " bytes. Check the type, or take a part with file::as<T>(byte_offset, n).");
+    }
+    return size - offset;
+}
+
 } // namespace
 
 file_ref::file_ref(const file_ref& other) noexcept : state_(other.state_) {
@@ -54,20 +68,18 @@ file_range file::range(count byte_offset, const count* n, std::size_t element_si
     const std::size_t offset = byte_size(byte_offset, 1);
     if (n != nullptr) {
         const std::size_t bytes = byte_size(*n, element_size);
-        if (!open.is_writable()) open.require_bytes(offset, bytes);
+        if (open.is_for_reading()) open.require_bytes(offset, bytes);
         return {state_, offset, bytes};
     }
-    const std::size_t size = open.size();
-    if (offset > size)
-        fail(errc::out_of_range, "offset ", offset, " is past the end of ", quoted{open.path()},
-             ", which has ", size, " bytes.");
-    if ((size - offset) % element_size != 0) {
-        fail(errc::size_mismatch, quoted{open.path()}, " has ", size - offset, " bytes",
-             offset != 0 ? text(" from offset ", offset) : "",
-             ", which is no whole number of elements of ", element_size,
-             " bytes. Check the type, or give a count in as<T>(byte_offset, n).");
-    }
-    return {state_, offset, size - offset};
+    return {state_, offset, bytes_to_end(open, offset, element_size)};
+}
+
+file_range detail::open_to_load(path_ref path, std::size_t element_size, stream_ref s,
+                                call_site site) {
+    const entry in("load", site);
+    come_after_host_functions(call_stream(s));
+    const file_ref open(new file_state(path.text, file_mode::read));
+    return {open, 0, bytes_to_end(*open.get(), 0, element_size)};
 }
 
 void detail::require_shape(const file_range& whole, const count* extents, int rank,
@@ -81,8 +93,8 @@ void detail::require_shape(const file_range& whole, const count* extents, int ra
 }
 
 void detail::copy(const region& memory, const file_range& part, bool reads_file, stream_ref s,
-                  call_site site) {
-    const entry in("copy", site, entry::transfer);
+                  call_site site, const char* call_name) {
+    const entry in(call_name, site, entry::transfer);
     run_dense_copy(memory, file_side(part, memory, reads_file), call_stream(s));
 }
 

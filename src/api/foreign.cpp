@@ -83,7 +83,14 @@ storage lock_pages(const region& range, call_site site) {
     }
     const typed_pointer start{found.at.address, space::pinned, device};
     std::unique_ptr<external_owner> owner = std::make_unique<page_lock>();
-    driver().memory->register_host(start, bytes);
+    try {
+        driver().memory->register_host(start, bytes);
+    } catch (const error& refused) {
+        if (refused.code() != errc::backend || host_can_write(pages[0].bounds())) throw;
+        fail(errc::misuse,
+             "the range is read-only, as a constant table or a read-only mapping is, and "
+             "the driver locks only writable pages. copy() takes it without pin().");
+    }
     const auto undo = gsl::finally([&] {
         if (owner) page_lock::unlock(start);
     });

@@ -9,6 +9,7 @@
 #include "memory/foreign.hpp"
 #include "memory/growable.hpp"
 #include "memory/index.hpp"
+#include "memory/shareable.hpp"
 #include "memory/upstream.hpp"
 #include "runtime/copy_pool.hpp"
 #include "runtime/settings.hpp"
@@ -82,8 +83,10 @@ void register_exit_handler() { (void)std::atexit(stop_using_driver); }
 context::context()
     : default_streams_gate(std::make_unique<capture_gate>()),
       host_ranges(std::make_unique<host_range_locks>()),
-      growable(std::make_unique<growable_ranges>()), captures(std::make_unique<capture_registry>()),
-      foreign(std::make_unique<foreign_uses>()), index(std::make_unique<block_index>()),
+      growable(std::make_unique<growable_ranges>()),
+      shareable(std::make_unique<shareable_mappings>()),
+      captures(std::make_unique<capture_registry>()), foreign(std::make_unique<foreign_uses>()),
+      index(std::make_unique<block_index>()),
       host_functions(std::make_unique<host_function_order>()),
       deferred_frees(std::make_unique<deferred_free_queues>()),
       shortage(std::make_unique<shortage_hook>()), symbols(std::make_unique<symbol_table>()),
@@ -98,6 +101,7 @@ context::~context() {
     observers.clear();
     memory.clear();
     growable.reset();
+    shareable.reset();
     foreign.reset();
     streams.clear();
     copy_threads->shutdown();
@@ -119,8 +123,10 @@ void start_context() {
     [[maybe_unused]] static const bool once = [&all = ctx()] {
         all.settings->read_environment();
         const settings& asked = *all.settings;
+        std::unique_ptr<observer> tracer = asked.trace.empty() ? nullptr : make_tracer(asked.trace);
         // The synchronizer is first, so that the others see work that is done.
         if (asked.sync) all.observers.push_back(make_synchronizer());
+        if (tracer) all.observers.push_back(std::move(tracer));
         if (asked.profile) all.observers.push_back(make_profiler());
         for (const auto make : {make_race_checker, make_contents_checker, make_lifetime_checker,
                                 make_launch_checker}) {

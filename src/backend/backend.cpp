@@ -26,6 +26,10 @@ void raise(failure kind, std::string_view what, std::string_view reason) {
              " belongs to a context from cuCtxCreate or to a green context, and ferry "
              "works in each device's primary context. Pass a ferry::stream, or make the primary "
              "context current with cudaSetDevice.");
+    case failure::not_shared:
+        fail(errc::misuse, what,
+             " is not one that share() gave, on this back end and a device that this "
+             "process can see.");
     default: fail(errc::backend, what, " failed: ", reason, '.');
     }
 }

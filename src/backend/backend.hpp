@@ -5,6 +5,7 @@
 // called from any thread. They fail through `raise`, or with std::bad_alloc.
 
 #include "backend/walk.hpp"
+#include "base/os.hpp"
 
 #include <ferry/detail/runtime_calls.hpp>
 
@@ -25,6 +26,7 @@ enum class failure : std::uint8_t {
     capture,
     unjoined,
     foreign_context,
+    not_shared,
     other
 };
 
@@ -59,6 +61,8 @@ struct pointer_info {
     space where = space::host;
     int device = 0;
     const std::byte* end = nullptr; ///< Of the allocation; null if unknown.
+    /// It is locked, but a device sees it at another address, so it counts as `space::host`.
+    bool locked_elsewhere = false;
 };
 
 /// What there is to know of a user's native handle.
@@ -102,7 +106,7 @@ struct memory_ops {
     virtual void free(typed_pointer memory) = 0;
     virtual pointer_info locate(const void* address) = 0;
 
-    /// Makes host memory reachable from every device, at the same address.
+    /// Makes host memory reachable from every device, at the same address, or else fails.
     virtual void register_host(typed_pointer start, std::size_t bytes) {
         raise(failure::unsupported, "locking existing pages");
     }
@@ -163,22 +167,20 @@ struct copy_ops {
     /// It may wait for the device. Without it, the first operation that needs a kernel loads them.
     virtual void load_kernels(int device) {}
 
-    // These give false, with nothing queued, if the platform cannot take the work in this form.
-
+    /// False, with nothing queued, if the platform cannot take the rows in this form.
     virtual bool copy_2d(typed_pointer dst, typed_pointer src, std::size_t width, const axis& rows,
                          stream_handle s) {
         return false;
     }
+
+    // A back end says whether it has these two.
+
     /// Pieces of any length, on the copy engines. Not on the default stream, nor in a capture.
-    virtual bool copy_list(std::span<const piece> pieces, std::byte* scratch, stream_handle s) {
-        return false;
-    }
+    virtual void copy_list(std::span<const piece> pieces, std::byte* scratch, stream_handle s) {}
     /// Pieces of up to `max_piece_bytes`, in a kernel. `table`, if not null, holds the same pieces
     /// in device memory.
-    virtual bool copy_pieces(std::span<const piece> pieces, const piece* table, std::byte* scratch,
-                             stream_handle s) {
-        return false;
-    }
+    virtual void copy_pieces(std::span<const piece> pieces, const piece* table, std::byte* scratch,
+                             stream_handle s) {}
 };
 
 /// Users' kernels and device variables. A back end takes the one form of kernel that it names.
@@ -229,6 +231,18 @@ struct virtual_memory_ops {
     virtual void unmap(typed_pointer start, std::size_t bytes) = 0;
 };
 
+/// Device memory that lives for as long as any process has a descriptor or a mapping of it. Sizes
+/// are multiples of the page size.
+struct sharing_ops {
+    virtual ~sharing_ops() = default;
+
+    virtual std::size_t page_size() = 0;
+    virtual descriptor create(int device, std::size_t bytes) = 0;
+    /// Fails with `not_shared` for any other descriptor or size.
+    virtual typed_pointer map(const descriptor& memory, std::size_t bytes) = 0;
+    virtual void unmap(typed_pointer start, std::size_t bytes) = 0;
+};
+
 struct capture_ops {
     virtual ~capture_ops() = default;
     /// True also for a default stream that a capture on another stream forbids to use.
@@ -258,6 +272,11 @@ struct backend {
     int device_count = 0;
     bool native_streams = false; ///< Whether a `stream_handle::native` means anything to users.
     bool no_bus = false; ///< Whether the devices are the host, so that staging gains nothing.
+    /// Whether the devices reach pageable memory by the host's page tables, as on a GH200. Staging
+    /// gains nothing there either, but the driver's upload has to wait until it is done.
+    bool reaches_pageable = false;
+    bool has_copy_list = false;
+    bool has_copy_pieces = false;
     std::unique_ptr<memory_ops> memory;
     std::unique_ptr<stream_ops> streams;
     std::unique_ptr<copy_ops> copies;
@@ -265,6 +284,7 @@ struct backend {
     // Null where the platform has none.
     std::unique_ptr<pool_ops> pool = nullptr;
     std::unique_ptr<virtual_memory_ops> virtual_memory = nullptr;
+    std::unique_ptr<sharing_ops> sharing = nullptr;
     std::unique_ptr<capture_ops> capture = nullptr;
 };
 

@@ -49,6 +49,9 @@ bool is_untouched(std::byte* address) noexcept;
 /// False if reading the address would fault, as a device pointer does. One system call.
 bool host_can_read(const void* address) noexcept;
 
+/// False if any of the pages is mapped read-only. It reads the list of all mappings.
+bool host_can_write(byte_range range);
+
 enum class static_storage : std::uint8_t { none, read_only, writable };
 /// Whether the address lies in the program's or a library's own variables.
 static_storage static_storage_at(const void* address) noexcept;
@@ -99,6 +102,17 @@ void write_at(const descriptor& file, std::size_t offset, std::span<const std::b
 void reserve_space(const descriptor& file, std::size_t offset, std::size_t bytes);
 void flush_file(const descriptor& file);
 
+bool is_open(int number) noexcept;
+descriptor duplicate(int number);
+
+/// Zeroed memory of a fixed size, which lives while any process has a descriptor or a mapping of
+/// it.
+descriptor create_shared_pages(std::size_t bytes);
+/// False for any descriptor but one of those.
+bool is_shared_pages(const descriptor& memory) noexcept;
+/// For `unmap_pages`; null if refused.
+std::byte* map_shared_pages(const descriptor& memory, std::size_t bytes) noexcept;
+
 /// A new file that takes a path, and the old file's permissions, in one step.
 class file_replacement {
 public:
@@ -123,6 +137,7 @@ void without_signals(const std::function<void()>& start);
 void name_this_thread(const char* name) noexcept;
 /// From now on, when this thread wakes it takes an idle core or waits its turn.
 void never_preempt_others() noexcept;
+int process_id() noexcept;
 bool is_main_thread() noexcept;
 void at_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) noexcept;
 

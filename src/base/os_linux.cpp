@@ -46,11 +46,16 @@ const process_limits& own_limits() {
     return once;
 }
 
-std::byte* map_anonymous(std::size_t bytes, int protection, int flags) noexcept {
-    void* const start =
-        mmap(nullptr, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
-    return start != MAP_FAILED ? static_cast<std::byte*>(start) : nullptr;
+std::byte* or_null(void* mapped) noexcept {
+    return mapped != MAP_FAILED ? static_cast<std::byte*>(mapped) : nullptr;
 }
+
+std::byte* map_anonymous(std::size_t bytes, int protection, int flags) noexcept {
+    return or_null(mmap(nullptr, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0));
+}
+
+/// So that no process can cut shared pages from under another, which would get SIGBUS.
+constexpr int fixed_size = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL;
 
 /// Gives the result of a system call, which is negative only for one of the `tolerated` errors.
 template <class Call> auto retried(const Call& call, std::initializer_list<int> tolerated = {}) {
@@ -182,6 +187,17 @@ bool host_can_read(const void* address) noexcept {
     return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1 || errno != EFAULT;
 }
 
+bool host_can_write(byte_range range) {
+    std::ifstream maps("/proc/self/maps"); // each line begins "start-end rwxp"
+    byte_range mapped;
+    char dash = 0;
+    for (std::string rest;
+         std::getline(maps >> std::hex >> mapped.begin >> dash >> mapped.end, rest);) {
+        if (mapped.intersects(range) && rest.at(2) != 'w') return false;
+    }
+    return true;
+}
+
 static_storage static_storage_at(const void* address) noexcept {
     const auto look = [](dl_phdr_info* image, std::size_t /*size*/, void* wanted) {
         for (const auto& part : std::span(image->dlpi_phdr, image->dlpi_phnum)) {
@@ -247,6 +263,28 @@ void reserve_space(const descriptor& file, std::size_t offset, std::size_t bytes
 
 void flush_file(const descriptor& file) {
     retried([&] { return fsync(file.get()); }, {EINVAL}); // which means that it has no disk
+}
+
+bool is_open(int number) noexcept { return fcntl(number, F_GETFD) >= 0; }
+
+descriptor duplicate(int number) {
+    return descriptor(retried([&] { return fcntl(number, F_DUPFD_CLOEXEC, 0); }));
+}
+
+descriptor create_shared_pages(std::size_t bytes) {
+    descriptor made(retried([] { return memfd_create("ferry", MFD_CLOEXEC | MFD_ALLOW_SEALING); }));
+    retried([&] { return ftruncate(made.get(), static_cast<off_t>(bytes)); });
+    retried([&] { return fcntl(made.get(), F_ADD_SEALS, fixed_size); });
+    return made;
+}
+
+bool is_shared_pages(const descriptor& memory) noexcept {
+    const int seals = fcntl(memory.get(), F_GET_SEALS);
+    return seals >= 0 && (seals & fixed_size) == fixed_size;
+}
+
+std::byte* map_shared_pages(const descriptor& memory, std::size_t bytes) noexcept {
+    return or_null(mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, memory.get(), 0));
 }
 
 file_replacement::file_replacement(const std::string& path) {
@@ -316,6 +354,8 @@ void never_preempt_others() noexcept {
     const sched_param none{};
     sched_setscheduler(0, SCHED_BATCH, &none);
 }
+
+int process_id() noexcept { return getpid(); }
 
 bool is_main_thread() noexcept { return getpid() == gettid(); }
 

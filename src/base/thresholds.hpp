@@ -125,7 +125,7 @@ inline constexpr std::size_t read_trial_bytes = 32 * MiB;
 /// One thread copies from the page cache at several times this rate.
 inline constexpr double cached_bytes_per_second = 1e9;
 /// From here a write first asks for its room on the disk, so that a full one is found at once.
-inline constexpr std::size_t reserved_write_bytes = MiB;
+inline constexpr std::size_t reserved_write_bytes = 64 * KiB;
 /// So many of a batch's entries share one pipeline, which bounds the memory for their plans.
 inline constexpr std::size_t max_staged_entries = 4096;
 /// A core can wait for about so many cache lines at once. Past the start of a long row, its own
@@ -216,11 +216,18 @@ inline constexpr std::size_t events_per_sweep = 64;
 inline constexpr std::size_t quarantine_bytes = GiB;
 inline constexpr std::size_t quarantine_blocks = 4096;
 
+/// A trace ends at this size, which is some 300,000 events and still opens in a browser. It is
+/// written so much at a time, and a label or a path in it is cut to so many bytes.
+inline constexpr std::size_t max_trace_bytes = 64 * MiB;
+inline constexpr std::size_t trace_buffer_bytes = 64 * KiB;
+inline constexpr std::size_t max_traced_text = KiB;
+
 // The openmp back end.
 
 /// Handing a shorter copy to an idle stream's thread would cost over a twentieth of its time.
 inline constexpr std::size_t openmp_inline_bytes = 64 * MiB;
-/// A fill is a repeated copy of this much of the pattern.
-inline constexpr std::size_t openmp_fill_stamp_bytes = MiB;
+/// A fill is a repeated copy of this much of the pattern, and a copy between two devices passes
+/// through the host so much at a time.
+inline constexpr std::size_t openmp_buffer_bytes = MiB;
 
 } // namespace ferry::inline FERRY_ABI::detail::threshold

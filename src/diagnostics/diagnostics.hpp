@@ -9,8 +9,9 @@ std::unique_ptr<observer> make_race_checker();
 std::unique_ptr<observer> make_contents_checker();
 std::unique_ptr<observer> make_lifetime_checker();
 std::unique_ptr<observer> make_launch_checker();
-// FERRY_SYNC and FERRY_PROFILE.
+// FERRY_SYNC, FERRY_PROFILE and FERRY_TRACE.
 std::unique_ptr<observer> make_synchronizer();
 std::unique_ptr<observer> make_profiler();
+std::unique_ptr<observer> make_tracer(const std::string& path);
 
 } // namespace ferry::inline FERRY_ABI::detail

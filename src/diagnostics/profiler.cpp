@@ -1,10 +1,9 @@
 // Sums up each call site's work, for a table at exit.
 
 #include "diagnostics/diagnostics.hpp"
+#include "diagnostics/work_timer.hpp"
 #include "streams/host_functions.hpp"
-#include "transfer/submission.hpp"
 
-#include <deque>
 #include <iomanip>
 #include <map>
 
@@ -34,13 +33,6 @@ struct totals {
     std::size_t bytes = 0;
     seconds time{};
     seconds blocked{};
-};
-
-/// Work whose time is not known until its second event is done.
-struct in_flight {
-    totals* into;
-    event_ptr start;
-    event_ptr stop;
 };
 
 /// The part of a call since it began, or since it last reported work.
@@ -90,44 +82,38 @@ class profiler final : public observer {
         if (memory.bytes != 0) add({"allocate", pooled ? "pooled" : "no stream", memory.bytes});
     }
 
-    void work_began(submission& work) override {
-        if (work.given() == nullptr) return;
-        event_ptr start = std::make_shared<native_event>(work.stream().handle(), true);
-        const std::scoped_lock held(mutex_);
-        started_[&work] = std::move(start);
-    }
+    void work_began(submission& work) override { timer_.begin(work); }
 
     void work_queued(submission& work, const work_summary& summary) override {
-        std::unique_lock held(mutex_);
-        const auto start = started_.extract(&work);
-        held.unlock();
-        if (summary.bytes == 0 && !summary.computes) return;
-        if (work.drained()) return add(summary);
-        add(summary, start.mapped(), std::make_shared<native_event>(work.stream().handle(), true));
+        const bool in_flight = !work.drained();
+        totals* const sum =
+            summary.bytes != 0 || summary.computes ? add(summary, in_flight) : nullptr;
+        const auto add_time = [this, sum](const native_event& start, const native_event& stop) {
+            const seconds time(stop.milliseconds_since(start) / 1e3);
+            const std::scoped_lock held(mutex_);
+            sum->time += time;
+        };
+        timer_.end(work, sum != nullptr && in_flight ? add_time : work_timer::report());
     }
 
-    void exiting() override {
-        const std::scoped_lock held(mutex_);
-        std::erase_if(waiting_, collect);
-    }
+    void exiting() override { timer_.collect(); }
 
-    /// Work left in flight lies between the two events.
-    void add(const work_summary& work, const event_ptr& start = nullptr,
-             const event_ptr& stop = nullptr) {
+    /// The time of work that is left in flight is not known yet.
+    totals* add(const work_summary& work, bool in_flight = false) {
         stretch* const open = innermost();
-        if (open == nullptr) return;
+        if (open == nullptr) return nullptr;
         const clock::time_point time = clock::now();
         const stretch past = std::exchange(*open, {time, {}, true, open->has_range});
         const call& now = *call::current();
+
         const std::scoped_lock held(mutex_);
         totals& sum = sites_[{now.site.file != nullptr ? now.site.file : "ferry", now.site.line,
                               now.name, work.kind, work.route}];
         ++sum.count;
         sum.bytes += work.bytes;
         sum.blocked += past.blocked;
-        if (!stop) return void(sum.time += time - past.since);
-        waiting_.push_back({&sum, start, stop});
-        while (!waiting_.empty() && collect(waiting_.front())) waiting_.pop_front();
+        if (!in_flight) sum.time += time - past.since;
+        return &sum;
     }
 
     std::string final_report() override {
@@ -152,12 +138,6 @@ class profiler final : public observer {
             }
         }
         return result + tips;
-    }
-
-    static bool collect(const in_flight& work) {
-        if (!work.stop->done()) return false;
-        work.into->time += seconds(work.stop->milliseconds_since(*work.start) / 1e3);
-        return true;
     }
 
     static std::string line(std::string_view site, std::string_view call, std::string_view kind,
@@ -188,8 +168,7 @@ class profiler final : public observer {
 
     std::mutex mutex_;
     std::map<site_key, totals> sites_;
-    std::deque<in_flight> waiting_;
-    std::map<const submission*, event_ptr> started_;
+    work_timer timer_;
 };
 
 } // namespace

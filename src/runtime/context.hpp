@@ -28,6 +28,7 @@ class memory_counters;
 class observer;
 class platform;
 class settings;
+class shareable_mappings;
 class shortage_hook;
 class symbol_table;
 class thread_group;
@@ -84,6 +85,7 @@ struct context {
     std::unique_ptr<host_range_locks> host_ranges;
     per_device<device_memory_state> memory;
     std::unique_ptr<growable_ranges> growable;
+    std::unique_ptr<shareable_mappings> shareable;
     std::unique_ptr<capture_registry> captures;
     std::unique_ptr<foreign_uses> foreign;
     std::unique_ptr<block_index> index;

@@ -13,12 +13,17 @@
 namespace ferry::inline FERRY_ABI::detail {
 namespace {
 
-/// In lower case, without the spaces and quotes around it.
-std::string tidy(std::string_view value) {
+/// Without the spaces and quotes around it.
+std::string_view trimmed(std::string_view value) {
     constexpr std::string_view padding = " \t\r\n\"'";
     value.remove_prefix(std::min(value.find_first_not_of(padding), value.size()));
     value.remove_suffix(value.size() - (value.find_last_not_of(padding) + 1));
-    std::string result(value);
+    return value;
+}
+
+/// And in lower case.
+std::string tidy(std::string_view value) {
+    std::string result(trimmed(value));
     for (char& c : result) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
     return result;
 }
@@ -36,6 +41,13 @@ bool parse_switch(std::string_view name, std::string_view value) {
     if (std::ranges::count(on, tidy(value)) != 0) return true;
     if (std::ranges::count(off, tidy(value)) != 0) return false;
     refuse(name, quoted{value}, "1, on, true or yes; or 0, off, false or no");
+}
+
+std::string parse_path(std::string_view name, std::string_view value) {
+    bool is_on = false;
+    if (!succeeds([&] { is_on = parse_switch(name, value); })) return std::string(trimmed(value));
+    if (is_on) refuse(name, quoted{value}, "the path of a file, such as run.json");
+    return {};
 }
 
 template <int Max> int parse_count(std::string_view name, std::string_view value) {
@@ -98,6 +110,7 @@ void settings::read_environment() {
     check = variable("FERRY_CHECK", parse_switch, false);
     sync = variable("FERRY_SYNC", parse_switch, false);
     profile = variable("FERRY_PROFILE", parse_switch, false);
+    trace = variable("FERRY_TRACE", parse_path, std::string());
     copy_threads = variable("FERRY_COPY_THREADS", parse_count<max_copy_threads>, max_copy_threads);
     copy_kernels = variable("FERRY_COPY_KERNELS", parse_switch, true);
     idle_limit = variable("FERRY_IDLE_LIMIT", parse_size<0>, options::automatic);

@@ -21,6 +21,7 @@ public:
     bool check = false;
     bool sync = false;
     bool profile = false;
+    std::string trace; ///< A path, or empty.
 
     std::atomic<int> copy_threads = 1;
     std::atomic<bool> copy_kernels = true;

@@ -124,6 +124,7 @@ operand resolve(const region& r, const shape& rows, std::string_view role) {
     if (unsure && (!result.plain() || driver_in_use() || (found == nullptr && is_suspect(start)))) {
         const pointer_info asked = driver().memory->locate(start);
         result.at = {start, asked.where, asked.device};
+        result.partly_locked = result.partly_locked || asked.locked_elsewhere;
         // One allocation to the user may be several mappings to the driver.
         const bool goes_on = asked.where == space::device && asked.end != nullptr &&
                              start + bytes > asked.end &&

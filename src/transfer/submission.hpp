@@ -27,6 +27,7 @@ public:
     [[nodiscard]] stream_state& stream() const noexcept { return *stream_; }
     [[nodiscard]] bool has_stream() const noexcept { return stream_ != nullptr; }
     [[nodiscard]] stream_state* given() const noexcept { return given_; }
+    [[nodiscard]] operand_list operands() const noexcept { return operands_; }
     [[nodiscard]] bool capturing() const noexcept { return capturing_; }
     [[nodiscard]] bool drained() const noexcept { return drained_; }
     /// Whether the stream is idle, or the call has to wait anyway.

@@ -12,6 +12,8 @@
 #include <numeric>
 #include <random>
 
+bool has_managed(); // the rest of support/harness.hpp would clash with ferry::detail
+
 TEST_SUITE_BEGIN("routes");
 
 using namespace ferry::detail;
@@ -29,12 +31,14 @@ struct buffers {
     ferry::host_span<std::byte> host{buffer_bytes};
     ferry::pinned_span<std::byte> pinned{buffer_bytes};
     ferry::device_span<std::byte> device{buffer_bytes};
-    ferry::managed_span<std::byte> managed{buffer_bytes};
+    ferry::managed_span<std::byte> managed{has_managed() ? buffer_bytes : 0};
 
     region flat(space where, std::size_t size) {
         const std::array all{describe(host.first(size)), describe(pinned.first(size)),
-                             describe(device.first(size)), describe(managed.first(size))};
-        return all[static_cast<std::size_t>(where)];
+                             describe(device.first(size)),
+                             describe(managed.first(has_managed() ? size : 0))};
+        return all[static_cast<std::size_t>(
+            where == space::managed && !has_managed() ? space::device : where)];
     }
 };
 

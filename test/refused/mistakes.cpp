@@ -65,6 +65,13 @@ void mistake([[maybe_unused]] ferry::device_span<float>& d, [[maybe_unused]] std
     ferry::transform(std::vector<float>(3), d, [](float x) { return x; });
 #elif defined(gathered_from_device)
     ferry::gather(v, d, std::vector<int>(3));
+#elif defined(whole_file_copied)
+    ferry::copy(d, ferry::file("a"));
+#elif defined(container_with_stream)
+    struct like_rmm : std::vector<float> {
+        [[nodiscard]] ferry::native_stream stream() const;
+    } theirs;
+    ferry::copy(d, theirs);
 #elif defined(detail_named)
     const ferry::detail::region whole{};
 #elif defined(stream_ref_declared)

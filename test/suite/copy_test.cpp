@@ -225,6 +225,13 @@ TEST_CASE("fill writes the exact bits of any element") {
     check_fill(distinct_bytes<1001>());
 }
 
+TEST_CASE("pin of a constant table says why it cannot, and that copy needs none" *
+          doctest::skip(!has_extensions())) {
+    static constexpr std::array<int, 2000> table{1, 2};
+    CHECK_REFUSED(misuse, "is read-only", ferry::pin(table));
+    CHECK(ferry::to_device(table).read(1) == 2);
+}
+
 TEST_CASE("prefetch and advise leave the elements as they are" * doctest::skip(!has_extensions())) {
     const ferry::stream s;
     ferry::managed_span<int> m(100'000, 3);

@@ -66,6 +66,17 @@ TEST_CASE("a padded column-major grid goes out and comes back") {
     CHECK(ferry::to_host(back)(1, 2) == 102);
 }
 
+TEST_CASE("a tensor of rank 0 is a view of one element") {
+    auto d = ferry::to_device({5, 6});
+    producer theirs(d.data());
+    theirs.tensor.dl_tensor.ndim = 0;
+    theirs.tensor.dl_tensor.shape = nullptr;
+    theirs.tensor.dl_tensor.byte_offset = sizeof(int);
+    const auto scalar = ferry::from_dlpack<int, 0>(&theirs.tensor);
+    CHECK(scalar.view().read(0) == 6);
+    CHECK(contents(scalar) == std::vector{6});
+}
+
 TEST_CASE("an imported tensor is given back once, after its uses") {
     const ferry::stream s = free_stream();
     auto memory = ferry::to_device(counting(7));

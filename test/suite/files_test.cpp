@@ -38,7 +38,6 @@ std::ptrdiff_t open_descriptors() {
 } // namespace
 
 TEST_CASE_TEMPLATE("any range of a file goes to and from every space", Owner, ALL_OWNERS) {
-    if (!has_managed() && Owner::memory_space == space::managed) return;
     const temporary_folder folder;
     const ferry::stream s = free_stream();
     auto random = seeded();
@@ -92,6 +91,8 @@ TEST_CASE("load gives a span or a grid in any space, and an empty file an empty 
     CHECK(ferry::load<int, space::pinned>(path.c_str(), s)[11] == 12);
     CHECK(ferry::load<int, space::host>(std::string_view(path), {3, 4})(2, 1) == 10);
     CHECK(contents(ferry::load<int>(path, {4, 3}, s)) == counting(12));
+    CHECK(contents(ferry::to_device(ferry::file(path).as<int>(4, 2), s)) == counting(2, 2));
+    CHECK(ferry::to_vector(ferry::file(path).as<int>(40)) == counting(2, 11));
     CHECK_REFUSED(size_mismatch, "60 bytes, but", ferry::load<int>(path, {5, 3}));
     ferry::save(path, ferry::device_span<int>());
     CHECK(ferry::load<int>(path).empty());
@@ -357,6 +358,32 @@ TEST_CASE("a file is read and written in the stream's order") {
     s.enqueue([&] { std::this_thread::sleep_for(50ms), write_file(folder / "a", counting(100)); });
     ferry::copy(d, f.as<int>(0, 100), s);
     CHECK(contents(d) == counting(100));
+    s.enqueue([&] { std::this_thread::sleep_for(50ms), write_file(folder / "b", counting(7)); });
+    CHECK(contents(ferry::load<int>(folder / "b", s)) == counting(7));
+}
+
+TEST_CASE("a plain range of managed memory has the file's elements on return" *
+          doctest::skip(!has_extensions())) {
+    const temporary_folder folder;
+    write_file(folder / "a", counting(50'000));
+    const ferry::stream s = free_stream();
+    std::vector<int, ferry::managed_allocator<int>> m(50'000);
+    const auto all = ferry::file(folder / "a").as<int>();
+    ferry::copy(m, all, s);
+    for (const bool in_batch : {false, true}) {
+        m.back() = 0;
+        hold held(s);
+        held.release_soon();
+        in_batch ? ferry::copy(ferry::batch().add(m, all), s) : ferry::copy(m, all, s);
+        CHECK(m.back() == 50'000);
+    }
+}
+
+TEST_CASE("nothing writes a saved file after its save") {
+    const temporary_folder folder;
+    ferry::file_view<int> kept;
+    ferry::save(folder / "a", [&](ferry::file& f) { kept = f.as<int>(0, 2); });
+    CHECK_REFUSED(misuse, "has ended", ferry::copy(kept, counting(2)));
 }
 
 TEST_CASE("a file cannot be captured" * doctest::skip(!has_graphs())) {

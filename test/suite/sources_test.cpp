@@ -29,7 +29,6 @@ template <class Range> auto vector_of(Range&& range) {
 } // namespace
 
 TEST_CASE_TEMPLATE("transform converts to and from every space", Owner, ALL_OWNERS) {
-    if (!has_managed() && Owner::memory_space == ferry::space::managed) return;
     const ferry::stream s = free_stream();
     auto random = seeded();
     for (int round = 0; round < 16; ++round) {
@@ -114,6 +113,17 @@ TEST_CASE("transform works in place, and refuses other overlap and a wrong size"
     CHECK_REFUSED(size_mismatch, "holds 3 elements, the source 100",
                   ferry::transform(all.first(3), counting(100), same));
     CHECK(values == counting(100, 2));
+
+    struct wide {
+        double x, y, z;
+    };
+    std::vector<wide> points{{1, 2, 3}};
+    wide (*volatile const swapped)(const wide&) = [](const wide& p) { return wide{p.y, p.x, p.z}; };
+    ferry::transform(points, points, swapped);
+    CHECK(points[0].y == 1);
+    ferry::transform(all.first(1), std::array{points.data()}, &wide::x);
+    ferry::transform(std::span(points), all.first(1), &wide::z);
+    CHECK(points[0].z == 2);
 }
 
 TEST_CASE("the host's side is read after the work that writes it") {
@@ -131,6 +141,11 @@ TEST_CASE("the host's side is read after the work that writes it") {
     CHECK(after_adding(s, [&] { ferry::transform(d, pinned, same, s); }) == 1);
     CHECK(after_adding(other, [&] { ferry::transform(d, pinned, same, s); }) == 2);
     CHECK(after_adding(s, [&] { ferry::gather(d, counting(10), pinned, s); }) == 4);
+
+    const std::array views{pinned.unsynchronized()};
+    const auto from_views = [&] { d = ferry::to_device_jagged(views, s).values; };
+    CHECK(after_adding(s, from_views) == 4);
+    CHECK(after_adding(other, from_views) == 5);
 
     std::vector<std::vector<int>> lists(1);
     s.enqueue([&] { std::this_thread::sleep_for(50ms), lists[0] = counting(3); });
@@ -237,7 +252,7 @@ TEST_CASE("the checker reports a repeated index in a scatter") {
     if (!in_own_process({"FERRY_CHECK=1"})) return;
     std::vector<int> table(5);
     ferry::device_span<int> d(3, ferry::no_init);
-    ferry::gather(d, counting(5), std::array{4, 1, 4});
+    ferry::gather(d, counting(5), {4, 1, 4});
     CHECK_REFUSED(misuse, "indices[0] and indices[2] are both 4",
                   ferry::scatter(table, d, std::array{4, 1, 4}));
     ferry::scatter(table, d, std::array{0, 1, 2});

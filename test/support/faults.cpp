@@ -209,8 +209,8 @@ struct copies final : wrapper<copy_ops> {
     FORWARD(void, fill, (typed_pointer d, const shape& r, bytes p, stream_handle s), d, r, p, used(s))
     FORWARD(void, load_kernels, (int d), d)
     FORWARD(bool, copy_2d, (typed_pointer d, typed_pointer f, size_t w, const axis& r, stream_handle s), d, f, w, r, used(s))
-    FORWARD(bool, copy_list, (std::span<const piece> p, std::byte* b, stream_handle s), p, b, used(s))
-    FORWARD(bool, copy_pieces, (std::span<const piece> p, const piece* t, std::byte* b, stream_handle s), p, t, b, used(s))
+    FORWARD(void, copy_list, (std::span<const piece> p, std::byte* b, stream_handle s), p, b, used(s))
+    FORWARD(void, copy_pieces, (std::span<const piece> p, const piece* t, std::byte* b, stream_handle s), p, t, b, used(s))
 
     static copy_kind seen(copy_kind kind) {
         the_plan().last_kind = static_cast<int>(kind);

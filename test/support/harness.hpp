@@ -36,6 +36,9 @@ bool on_cuda();
 inline bool has_extensions() { return on_cpu() || on_cuda(); }
 bool has_graphs();
 bool has_managed();
+/// Under FERRY_TEST_MAY_LACK: whether this error makes the test count as skipped.
+bool names_missing_feature(std::string_view message);
+inline bool is_emulated() { return !std::string_view(FERRY_EMULATOR).empty(); }
 bool has_two_devices();
 bool under_sanitizer();
 bool has_program(const std::string& name);

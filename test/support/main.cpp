@@ -1,7 +1,7 @@
 #define DOCTEST_CONFIG_IMPLEMENT
 #include "support/harness.hpp"
 
-#include "base/os.hpp"
+#include "runtime/platform.hpp"
 
 #include <ferry/system.hpp>
 
@@ -30,6 +30,51 @@ std::string backend() {
     return chosen != nullptr ? chosen : FERRY_BUILT_BACKEND;
 }
 
+/// On WSL2, and through openmp on a real GPU, tests cannot know beforehand all that is missing.
+bool may_lack_features() { return std::getenv("FERRY_TEST_MAY_LACK") != nullptr; }
+
+using namespace doctest;
+using namespace doctest::detail;
+
+/// Reports a test as skipped if it ended with ferry's error for a missing feature.
+class skipping_reporter final : public ConsoleReporter {
+public:
+    using ConsoleReporter::ConsoleReporter;
+
+    static inline unsigned skipped = 0;
+    static inline unsigned failed = 0;
+
+private:
+    void test_case_exception(const TestCaseException& e) override {
+        lacked_ = !e.is_crash && names_missing_feature(e.error_string.c_str());
+        if (!lacked_) return ConsoleReporter::test_case_exception(e);
+        std::printf("skipped: %s: %s\n", tc->m_name,
+                    std::strstr(e.error_string.c_str(), "does not support"));
+    }
+
+    void test_case_end(const CurrentTestCaseStats& stats) override {
+        if (std::exchange(lacked_, false) && stats.numAssertsFailedCurrentTest == 0)
+            return void(++skipped);
+        failed += stats.testCaseSuccess ? 0 : 1;
+        ConsoleReporter::test_case_end(stats);
+    }
+
+    void test_run_end(const TestRunStats& stats) override {
+        if (is_child()) return;
+        std::printf("%u passed, %u failed, %u skipped for a missing feature\n",
+                    stats.numTestCasesPassingFilters - failed - skipped, failed, skipped);
+    }
+
+    bool lacked_ = false;
+};
+
+DOCTEST_REGISTER_REPORTER("skipping", 0, skipping_reporter);
+
+/// With no GPU, OpenMP would quietly run the tests on the host.
+bool lacks_offload_device() {
+    return std::getenv("FERRY_TEST_OFFLOADS") != nullptr && ferry::detail::driver().no_bus;
+}
+
 std::string shell_word(const std::string& word) {
     return "'" + std::regex_replace(word, std::regex("'"), "'\\''") + "'";
 }
@@ -39,7 +84,11 @@ std::string shell_word(const std::string& word) {
 bool on_cpu() { return backend() == "cpu"; }
 bool on_cuda() { return backend() == "cuda"; }
 
-bool has_managed() { return true; }
+bool has_managed() { return !may_lack_features(); }
+bool names_missing_feature(std::string_view message) {
+    return may_lack_features() && message.find("does not support") != std::string_view::npos;
+}
+
 bool has_graphs() { return backend() != "sycl"; }
 
 bool has_two_devices() {
@@ -67,8 +116,8 @@ std::optional<rerun_result> rerun(const std::vector<std::string>& environment,
     const std::string name = doctest::getContextOptions()->currentTest->m_name;
     std::string command = std::string("timeout 300 env ") + child_flag + "=1";
     for (const std::string& variable : environment) command += " " + shell_word(variable);
-    command += " " + under + " " + shell_word(std::filesystem::read_symlink("/proc/self/exe")) +
-               " --minimal " +
+    command += " " + under + " " FERRY_EMULATOR " " +
+               shell_word(std::filesystem::read_symlink("/proc/self/exe")) + " --minimal " +
                shell_word("--test-case=" + std::regex_replace(name, std::regex(","), "\\,")) +
                " 2>&1";
 
@@ -77,6 +126,8 @@ std::optional<rerun_result> rerun(const std::vector<std::string>& environment,
     std::string output;
     for (int c = 0; (c = std::fgetc(pipe)) != EOF;) output += static_cast<char>(c);
     const int status = pclose(pipe);
+    if (WEXITSTATUS(status) == skipped_status && names_missing_feature(output))
+        throw std::runtime_error(output.substr(0, output.find('\n')));
     return rerun_result{WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), output};
 }
 
@@ -132,11 +183,15 @@ void bind_to_one_core() {
 }
 
 int main(int argc, char** argv) {
-    if (!on_cpu() && !is_child() && !ferry::gpu_available()) {
+    if (!on_cpu() && !is_child() && (!ferry::gpu_available() || lacks_offload_device())) {
         std::puts("skipped: there is no GPU");
         return skipped_status;
     }
-    const int status = doctest::Context(argc, argv).run();
+    doctest::Context context(argc, argv);
+    if (may_lack_features()) context.addFilter("reporters", "skipping");
+    int status = context.run();
+    if (may_lack_features() && skipping_reporter::failed == 0)
+        status = is_child() && skipping_reporter::skipped != 0 ? skipped_status : 0;
     return is_child() && !child_found_its_test ? 2 : status;
 }
 // NOLINTEND(concurrency-mt-unsafe)

@@ -43,6 +43,7 @@ template <class Action> std::string refusal(ferry::errc code, const Action& acti
     try {
         (void)action();
     } catch (const ferry::error& e) {
+        if (code != e.code() && names_missing_feature(e.what())) throw;
         CHECK_MESSAGE(static_cast<int>(e.code()) == static_cast<int>(code), std::string(e.what()));
         return e.what();
     }

@@ -58,7 +58,7 @@ struct __hip_bfloat162;
 // NOLINTEND(bugprone-reserved-identifier)
 
 // A native stream is a pointer to one of these, so the interface needs no vendor's header.
-#if defined(FERRY_BACKEND_HIP)
+#if defined(FERRY_BACKEND_HIP) && !defined(__HIP_PLATFORM_NVIDIA__)
 struct ihipStream_t;
 #define FERRY_NATIVE_STREAM ihipStream_t
 #elif defined(FERRY_BACKEND_SYCL)

@@ -33,6 +33,7 @@ struct list_range {
     const void* state;
     void (*read)(const void* state, std::size_t first, std::size_t n, list* out);
     std::size_t size;
+    bool is_reachable; ///< A device can write the lists.
 };
 
 inline constexpr std::size_t lists_per_block = 256;
@@ -46,11 +47,6 @@ std::size_t count_lists(const list_range& lists, std::size_t* starts, std::size_
                         stream_ref s, call_site site);
 void upload_lists(const region& values, const region& offsets, const list_range& lists,
                   const std::size_t* starts, stream_ref s, call_site site);
-
-/// A sized random-access range whose elements the host can touch.
-template <class Range>
-concept host_range = declared_space<std::remove_cvref_t<Range>> != space::device &&
-                     std::ranges::random_access_range<Range&> && std::ranges::sized_range<Range&>;
 
 template <class Iterator> Iterator advanced(const void* begin, std::size_t n) {
     return *static_cast<const Iterator*>(begin) + static_cast<std::iter_difference_t<Iterator>>(n);

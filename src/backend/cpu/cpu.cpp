@@ -39,7 +39,11 @@ public:
         std::free(start.address);
     }
 
-    void register_host(typed_pointer start, std::size_t bytes) override { add(start, bytes); }
+    void register_host(typed_pointer start, std::size_t bytes) override {
+        if (!host_can_write(range_at(start.address, bytes)))
+            raise(failure::other, "register_host", "the range is read-only"); // as CUDA does
+        add(start, bytes);
+    }
 
     void unregister_host(typed_pointer start) override {
         streams_.synchronize_device(start.device);
@@ -133,6 +137,45 @@ private:
     cpu_memory& all_;
 };
 
+/// The pages of a descriptor begin with one that holds the device's number.
+class cpu_sharing final : public sharing_ops {
+public:
+    cpu_sharing(int devices, cpu_memory& all) : devices_(devices), all_(all) {}
+
+    std::size_t page_size() override { return page_bytes(); }
+
+    descriptor create(int device, std::size_t bytes) override try {
+        descriptor made = create_shared_pages(page_bytes() + bytes);
+        write_at(made, 0, std::as_bytes(std::span(&device, 1)));
+        return made;
+    } catch (const std::system_error& refused) {
+        raise(failure::other, "making shared memory", refused.code().message());
+    }
+
+    typed_pointer map(const descriptor& memory, std::size_t bytes) override {
+        int device = -1;
+        if (is_shared_pages(memory))
+            read_at(memory, 0, std::as_writable_bytes(std::span(&device, 1)), sizeof device);
+        if (device < 0 || device >= devices_) raise(failure::not_shared, "the descriptor");
+        if (status_of(memory).size != page_bytes() + bytes) raise(failure::not_shared, "the size");
+        const auto unmap = [&](std::byte* start) { unmap_pages(start, page_bytes() + bytes); };
+        std::unique_ptr<std::byte, decltype(unmap)> mapped(
+            map_shared_pages(memory, page_bytes() + bytes), unmap);
+        if (!mapped) throw std::bad_alloc();
+        all_.add({mapped.get() + page_bytes(), space::device, device}, bytes);
+        return {mapped.release() + page_bytes(), space::device, device};
+    }
+
+    void unmap(typed_pointer start, std::size_t bytes) override {
+        all_.remove(start);
+        unmap_pages(start.address - page_bytes(), page_bytes() + bytes);
+    }
+
+private:
+    int devices_;
+    cpu_memory& all_;
+};
+
 class cpu_copies final : public copy_ops {
 public:
     explicit cpu_copies(thread_streams& streams) : streams_(streams) {}
@@ -162,7 +205,15 @@ public:
         });
     }
 
-    bool copy_pieces(std::span<const piece> pieces, const piece* table, std::byte* scratch,
+    void copy_list(std::span<const piece> pieces, std::byte* scratch, stream_handle s) override {
+        for (const piece& p : pieces) {
+            const typed_pointer from{const_cast<std::byte*>(p.from(scratch)), // NOLINT: only read
+                                     p.src_is_pageable ? space::host : space::pinned};
+            copy(copy_kind::automatic, {p.to(scratch)}, from, p.bytes, s);
+        }
+    }
+
+    void copy_pieces(std::span<const piece> pieces, const piece* table, std::byte* scratch,
                      stream_handle s) override {
         const auto by_value = table == nullptr ? pieces : pieces.first(0);
         streams_.submit(
@@ -170,7 +221,6 @@ public:
                 for (const piece& p : std::span(table == nullptr ? kept.data() : table, n))
                     std::memcpy(p.to(scratch), p.from(scratch), p.bytes);
             });
-        return true;
     }
 
 private:
@@ -203,12 +253,15 @@ backend open_cpu(int devices, std::size_t memory, thread_group& threads) {
     cpu_memory& all = *own_memory;
     return {.name = "cpu",
             .device_count = devices,
+            .has_copy_list = true,
+            .has_copy_pieces = true,
             .memory = std::move(own_memory),
             .streams = std::move(own_streams),
             .copies = std::make_unique<cpu_copies>(streams),
             .kernels = std::make_unique<cpu_kernels>(streams, all),
             .pool = std::make_unique<cpu_pool>(devices, all, streams),
             .virtual_memory = std::make_unique<cpu_virtual_memory>(all),
+            .sharing = std::make_unique<cpu_sharing>(devices, all),
             .capture = streams.make_capture()};
 }
 

@@ -1,5 +1,7 @@
 #include "backend/cuda/api.hpp"
 
+#include "base/text.hpp"
+
 #include <cuda_runtime_api.h>
 
 namespace ferry::inline FERRY_ABI::detail::gpu {
@@ -15,12 +17,26 @@ void require_usable(cudaError_t error, const char* call) {
     raise(failure::no_device, call, cudaGetErrorString(error));
 }
 
-template <class Function> void look_up(const char* name, unsigned version, Function& out) {
+/// The newest of the functions that ferry needs; and a runtime takes no driver of an older major
+/// version.
+constexpr int least_driver = std::max(12040, CUDART_VERSION / 1000 * 1000);
+
+std::string version_text(int version) { return text(version / 1000, '.', version % 1000 / 10); }
+
+template <class Function>
+void look_up(const char* name, unsigned version, int driver, Function& out) {
     void* found = nullptr;
-    require_usable(
-        cudaGetDriverEntryPointByVersion(name, &found, version, cudaEnableLegacyStream, nullptr),
-        "loading the CUDA driver");
-    if (found == nullptr) raise(failure::no_device, name, "the CUDA driver is too old");
+    const cudaError_t error =
+        cudaGetDriverEntryPointByVersion(name, &found, version, cudaEnableLegacyStream, nullptr);
+    if (found == nullptr && driver != 0 && driver < least_driver) {
+        (void)cudaGetLastError();
+        raise(failure::no_device, "the driver is too old",
+              text("it is for CUDA ", version_text(driver),
+                   ", and this build of ferry needs one for ", version_text(least_driver),
+                   " or later"));
+    }
+    require_usable(error, "loading the CUDA driver");
+    if (found == nullptr) raise(failure::no_device, name, "the CUDA driver lacks it");
     out = reinterpret_cast<Function>(found);
 }
 
@@ -76,8 +92,14 @@ failure classify(CUresult result) noexcept {
 }
 
 int load_api() {
-#define FERRY_LOAD(name, version) look_up(#name, version, api.name);
+    int driver = 0; // stays 0 if there is none
+    (void)cudaDriverGetVersion(&driver);
+#define FERRY_LOAD(name, version) look_up(#name, version, driver, api.name);
+#define FERRY_LOAD_IF_THERE(name, version)                                                         \
+    if (driver >= (version)) FERRY_LOAD(name, version)
     FERRY_DRIVER_FUNCTIONS(FERRY_LOAD)
+    FERRY_BATCH_FUNCTION(FERRY_LOAD_IF_THERE)
+#undef FERRY_LOAD_IF_THERE
 #undef FERRY_LOAD
     int count = 0;
     if (const CUresult result = api.cuInit(0); result != CUDA_SUCCESS)
@@ -124,10 +146,11 @@ pointer_info locate(const void* address) {
     int device = 0;
     CUdeviceptr start{};
     std::size_t size = 0;
-    std::array questions{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+    CUdeviceptr on_device{};
+    std::array questions{CU_POINTER_ATTRIBUTE_MEMORY_TYPE,    CU_POINTER_ATTRIBUTE_IS_MANAGED,
                          CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
-                         CU_POINTER_ATTRIBUTE_RANGE_SIZE};
-    std::array<void*, 5> answers{&type, &managed, &device, &start, &size};
+                         CU_POINTER_ATTRIBUTE_RANGE_SIZE,     CU_POINTER_ATTRIBUTE_DEVICE_POINTER};
+    std::array<void*, 6> answers{&type, &managed, &device, &start, &size, &on_device};
     // This form succeeds, with zeros, on an address that the driver does not know.
     const auto ask = [&](unsigned n) {
         FERRY_CU(cuPointerGetAttributes, n, questions.data(), answers.data(), address_of(address));
@@ -135,6 +158,8 @@ pointer_info locate(const void* address) {
     ask(1); // which is a quarter faster, and enough for pageable memory
     if (type == 0) return {};
     ask(questions.size());
+    if (type == CU_MEMORYTYPE_HOST && on_device != 0 && on_device != address_of(address))
+        return {.locked_elsewhere = true};
     return {managed != 0                 ? space::managed
             : type == CU_MEMORYTYPE_HOST ? space::pinned
                                          : space::device,

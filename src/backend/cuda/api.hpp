@@ -13,7 +13,9 @@
 #endif
 
 #include <atomic>
+#include <map>
 #include <mutex>
+#include <vector>
 
 /// Calls a driver function, and raises its failure under its name.
 #define FERRY_CU(name, ...) ::ferry::detail::gpu::check(api.name(__VA_ARGS__), #name)
@@ -74,6 +76,14 @@ struct device_state {
     std::array<CUmemoryPool, pool_count> pools = {}; ///< ferry's own, if the device has pools.
     std::size_t max_pitch = 0;
     std::array<CUfunction, kernel_count> kernels = {};
+    /// It has been seen to map registered pages at another address than the host's.
+    std::atomic<bool> moves_registered = false;
+
+    // For peers.cpp.
+    bool has_joined = false;
+    std::vector<int> peers; ///< That may reach its pools and mappings.
+    std::map<const void*, std::size_t> mappings;
+    std::atomic<std::uint64_t> tried_peers = 0; ///< A bit for each.
 
     /// Whether it has been set up and not reset since, so that its handles are valid.
     [[nodiscard]] bool is_alive(bool and_current = false) const noexcept {
@@ -123,6 +133,27 @@ private:
 struct beside_capture : relaxed_capture, on_device {
     explicit beside_capture(int device) : on_device(device) {}
 };
+
+inline bool all_devices_have(CUdevice_attribute which) noexcept {
+    for (int device = 0; std::cmp_less(device, devices.size()); ++device) {
+        if (attribute(which, device) == 0) return false;
+    }
+    return true;
+}
+
+#ifndef FERRY_BACKEND_HIP
+/// Lets a device that has just been set up reach the others' pools and mappings, and them reach
+/// its.
+void join_peers(int device);
+/// Lets its device and that one's peers reach mapped pages.
+void add_mapping(typed_pointer start, std::size_t bytes);
+void remove_mapping(typed_pointer start);
+/// For the driver's ordinary allocations, before a copy between two devices.
+void enable_peer_access(int a, int b);
+void add_virtual_memory(backend& out);
+#endif
+
+int current_device_number();
 
 /// The device that a context belongs to.
 int device_of(CUcontext context);

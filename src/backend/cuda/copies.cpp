@@ -68,8 +68,14 @@ void launch_fill(std::byte* dst, const shape& rows, std::span<const std::byte> p
     launch(s, version(fill_rows_kernel, word), blocks_for(args.words), args);
 }
 
-bool between_devices(typed_pointer dst, typed_pointer src) noexcept {
-    return dst.where == space::device && src.where == space::device && dst.device != src.device;
+/// If so, it also sees to it that the copy need not pass through the host.
+bool between_devices(typed_pointer dst, typed_pointer src) {
+    if (dst.where != space::device || src.where != space::device || dst.device == src.device)
+        return false;
+#ifndef FERRY_BACKEND_HIP
+    enable_peer_access(dst.device, src.device);
+#endif
+    return true;
 }
 
 CUcontext context_of(typed_pointer memory) { return on_device(memory.device).state.context; }
@@ -90,9 +96,26 @@ Description describe_rows(typed_pointer dst, typed_pointer src, std::size_t widt
 }
 
 class cuda_copies final : public copy_ops {
+public:
+    explicit cuda_copies(bool reaches_pageable) : reaches_pageable_(reaches_pageable) {}
+
+private:
+    /// A driver that need not stage pageable memory may also read it later.
+    void finish_reading(typed_pointer src, stream_handle s) const {
+        if (!reaches_pageable_ || src.where != space::host) return;
+        const relaxed_capture relaxed;
+        FERRY_CU(cuStreamSynchronize, native(s));
+    }
+
     void copy(copy_kind kind, typed_pointer dst, typed_pointer src, std::size_t bytes,
               stream_handle s) override {
         const on_device scope(s.device);
+        queue_flat(kind, dst, src, bytes, s);
+        finish_reading(src, s);
+    }
+
+    static void queue_flat(copy_kind kind, typed_pointer dst, typed_pointer src, std::size_t bytes,
+                           stream_handle s) {
         const CUdeviceptr to = address_of(dst.address);
         const CUdeviceptr from = address_of(src.address);
         if (between_devices(dst, src))
@@ -129,6 +152,7 @@ class cuda_copies final : public copy_ops {
         const CUresult result = api.cuMemcpy2DAsync(&args, native(s));
         // Within a device the driver may refuse a pitch that it did not choose itself.
         if (result != CUDA_ERROR_INVALID_VALUE) check(result, "cuMemcpy2DAsync");
+        finish_reading(src, s);
         return result == CUDA_SUCCESS;
     }
 
@@ -145,7 +169,7 @@ class cuda_copies final : public copy_ops {
     }
 
 #ifndef FERRY_BACKEND_HIP
-    bool copy_list(std::span<const piece> pieces, std::byte* scratch, stream_handle s) override {
+    void copy_list(std::span<const piece> pieces, std::byte* scratch, stream_handle s) override {
         const on_device scope(s.device);
         constexpr std::size_t max = 32; // at a time, so that a short list allocates nothing
         std::array<CUdeviceptr, max> dsts;
@@ -172,11 +196,10 @@ class cuda_copies final : public copy_ops {
                      &failed, native(s));
 #endif
         }
-        return true;
     }
 #endif
 
-    bool copy_pieces(std::span<const piece> pieces, const piece* table, std::byte* scratch,
+    void copy_pieces(std::span<const piece> pieces, const piece* table, std::byte* scratch,
                      stream_handle s) override {
         if (table != nullptr)
             launch(s, table_kernel, ceil_div(pieces.size(), pieces_per_block),
@@ -187,7 +210,6 @@ class cuda_copies final : public copy_ops {
             pieces = pieces.subspan(args.count);
             launch(s, pieces_kernel, ceil_div(args.count, pieces_per_block), args);
         }
-        return true;
     }
 
     /// The driver's memset needs none of ferry's kernels.
@@ -209,10 +231,20 @@ class cuda_copies final : public copy_ops {
         const on_device scope(device);
         gpu::load_kernels(device);
     }
+
+    bool reaches_pageable_;
 };
 
 } // namespace
 
-void add_copies(backend& out) { out.copies = std::make_unique<cuda_copies>(); }
+void add_copies(backend& out) {
+    out.has_copy_pieces = true;
+#ifndef FERRY_BACKEND_HIP
+    out.has_copy_list = api.cuMemcpyBatchAsync != nullptr;
+    out.reaches_pageable =
+        all_devices_have(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES);
+#endif
+    out.copies = std::make_unique<cuda_copies>(out.reaches_pageable);
+}
 
 } // namespace ferry::inline FERRY_ABI::detail::gpu

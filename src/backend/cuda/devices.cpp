@@ -10,9 +10,8 @@ constinit std::span<device_state> devices;
 
 namespace {
 
-/// HIP marks its pools as beta, so there ferry does without them.
-void create_pools([[maybe_unused]] int device, [[maybe_unused]] device_state& state) {
-#ifndef FERRY_BACKEND_HIP
+#ifndef FERRY_BACKEND_HIP // which marks its pools as beta
+void create_pools(int device, device_state& state) {
     if (attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, device) == 0) return;
     CUmemPoolProps properties{};
     properties.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
@@ -23,8 +22,8 @@ void create_pools([[maybe_unused]] int device, [[maybe_unused]] device_state& st
         if (pool == nullptr) FERRY_CU(cuMemPoolCreate, &pool, &properties);
         FERRY_CU(cuMemPoolSetAttribute, pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep);
     }
-#endif
 }
+#endif
 
 bool is_active(int device) noexcept {
     unsigned flags = 0;
@@ -48,7 +47,10 @@ void set_up(int device) {
     const auto current = push(state.context);
     FERRY_CU(cuCtxGetId, state.context, &state.context_id);
     state.max_pitch = static_cast<std::size_t>(attribute(CU_DEVICE_ATTRIBUTE_MAX_PITCH, device));
+#ifndef FERRY_BACKEND_HIP
     create_pools(device, state);
+    join_peers(device);
+#endif
     state.ready = true;
     held.unlock();
     // In a new context no kernel can be running yet, so loading waits for nothing.
@@ -90,6 +92,12 @@ int device_of(CUcontext context) {
     const auto current = push(context);
     FERRY_CU(cuCtxGetDevice, &device);
     return device;
+}
+
+int current_device_number() {
+    CUcontext context = nullptr;
+    FERRY_CU(cuCtxGetCurrent, &context);
+    return context == nullptr ? 0 : device_of(context);
 }
 
 bool is_primary(CUcontext context) {

@@ -1,7 +1,5 @@
 #include "backend/cuda/api.hpp"
 
-#include <gsl/util>
-
 namespace ferry::inline FERRY_ABI::detail::gpu {
 namespace {
 
@@ -26,7 +24,8 @@ class cuda_memory final : public memory_ops {
         // Without it any running kernel could make the host's access fault, declared or not.
         if (where == space::managed &&
             attribute(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, device) == 0)
-            raise(failure::unsupported, "managed memory with concurrent access");
+            raise(failure::unsupported,
+                  "managed memory that the host may touch while a kernel runs");
 #endif
         CUdeviceptr address{};
         where == space::device ? FERRY_CU(cuMemAlloc, &address, bytes)
@@ -42,13 +41,18 @@ class cuda_memory final : public memory_ops {
 
     void register_host(typed_pointer start, std::size_t bytes) override {
         const beside_capture scope(start.device);
-#ifndef FERRY_BACKEND_HIP
-        if (attribute(CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM, start.device) ==
-            0)
-            memory_ops::register_host(start, bytes);
-#endif
-        FERRY_CU(cuMemHostRegister, start.address, bytes,
-                 CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
+        std::atomic<bool>& moves = state_of(start.device).moves_registered;
+        if (!moves) {
+            FERRY_CU(cuMemHostRegister, start.address, bytes,
+                     CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
+            CUdeviceptr seen{};
+            (void)api.cuMemHostGetDevicePointer(&seen, start.address, 0);
+            if (seen == address_of(start.address)) return;
+            moves = true;
+            FERRY_CU(cuMemHostUnregister, start.address);
+        }
+        raise(failure::unsupported,
+              "pinning existing memory, which it would see at another address");
     }
 
     void unregister_host(typed_pointer start) override {
@@ -84,7 +88,7 @@ class cuda_memory final : public memory_ops {
     }
 };
 
-#ifndef FERRY_BACKEND_HIP // which marks these two as beta
+#ifndef FERRY_BACKEND_HIP // which marks pools as beta
 class cuda_pool final : public pool_ops {
     void* allocate_async(stream_handle s, std::size_t bytes, unsigned pool) override {
         const beside_capture scope(s.device);
@@ -115,57 +119,6 @@ class cuda_pool final : public pool_ops {
     }
 };
 
-class cuda_virtual_memory final : public virtual_memory_ops {
-    static CUmemAllocationProp page_properties(int device) noexcept {
-        CUmemAllocationProp properties{};
-        properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
-        properties.location = location_of(space::device, device);
-        properties.allocFlags.gpuDirectRDMACapable = // as cudaMalloc's
-            attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, device) != 0;
-        return properties;
-    }
-
-    std::size_t page_size(int device) override {
-        const beside_capture scope(device);
-        const CUmemAllocationProp properties = page_properties(device);
-        std::size_t bytes = 0;
-        FERRY_CU(cuMemGetAllocationGranularity, &bytes, &properties,
-                 CU_MEM_ALLOC_GRANULARITY_RECOMMENDED);
-        return bytes;
-    }
-
-    void* reserve_addresses(int device, std::size_t bytes) override {
-        const beside_capture scope(device);
-        CUdeviceptr address{};
-        FERRY_CU(cuMemAddressReserve, &address, bytes, 0, 0, 0);
-        return pointer_to(address);
-    }
-
-    void release_addresses(typed_pointer start, std::size_t bytes) override {
-        const beside_capture scope(start.device);
-        FERRY_CU(cuMemAddressFree, address_of(start.address), bytes);
-    }
-
-    void map(typed_pointer start, std::size_t bytes) override {
-        const beside_capture scope(start.device);
-        const CUmemAllocationProp properties = page_properties(start.device);
-        CUmemGenericAllocationHandle pages{};
-        FERRY_CU(cuMemCreate, &pages, bytes, &properties, 0);
-        // The mapping keeps the pages alive, so `unmap` needs no handle.
-        const auto drop = gsl::finally([&] { (void)api.cuMemRelease(pages); });
-        const CUdeviceptr address = address_of(start.address);
-        FERRY_CU(cuMemMap, address, bytes, 0, pages, 0);
-        const CUmemAccessDesc access{properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-        const CUresult result = api.cuMemSetAccess(address, bytes, &access, 1);
-        if (result != CUDA_SUCCESS) (void)api.cuMemUnmap(address, bytes);
-        check(result, "cuMemSetAccess");
-    }
-
-    void unmap(typed_pointer start, std::size_t bytes) override {
-        const beside_capture scope(start.device);
-        FERRY_CU(cuMemUnmap, address_of(start.address), bytes);
-    }
-};
 #endif
 
 } // namespace
@@ -173,13 +126,9 @@ class cuda_virtual_memory final : public virtual_memory_ops {
 void add_memory(backend& out) {
     out.memory = std::make_unique<cuda_memory>();
 #ifndef FERRY_BACKEND_HIP
-    out.pool = std::make_unique<cuda_pool>();
-    out.virtual_memory = std::make_unique<cuda_virtual_memory>();
-    for (int device = 0; device < out.device_count; ++device) {
-        if (attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, device) == 0) out.pool.reset();
-        if (attribute(CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, device) == 0)
-            out.virtual_memory.reset();
-    }
+    if (all_devices_have(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED))
+        out.pool = std::make_unique<cuda_pool>();
+    add_virtual_memory(out);
 #endif
 }
 

@@ -8,6 +8,7 @@
 #include <cudaTypedefs.h>
 #include <nvtx3/nvToolsExt.h>
 
+// ferry does without this one on a driver that is too old for it.
 #if CUDA_VERSION >= 13000
 #define FERRY_BATCH_FUNCTION(X) X(cuMemcpyBatchAsync, 13000)
 #else
@@ -16,7 +17,7 @@
 
 // Each function, with the CUDA version that introduced the signature in use.
 #define FERRY_DRIVER_FUNCTIONS(X)                                                                  \
-    FERRY_BATCH_FUNCTION(X)                                                                        \
+    X(cuCtxEnablePeerAccess, 4000)                                                                 \
     X(cuCtxGetCurrent, 4000)                                                                       \
     X(cuCtxGetDevice, 2000)                                                                        \
     X(cuCtxGetId, 12000)                                                                           \
@@ -24,6 +25,7 @@
     X(cuCtxPopCurrent, 4000)                                                                       \
     X(cuCtxPushCurrent, 4000)                                                                      \
     X(cuCtxSetCurrent, 4000)                                                                       \
+    X(cuDeviceCanAccessPeer, 4000)                                                                 \
     X(cuDeviceGetAttribute, 2000)                                                                  \
     X(cuDeviceGetCount, 2000)                                                                      \
     X(cuDevicePrimaryCtxGetState, 7000)                                                            \
@@ -39,11 +41,11 @@
     X(cuFuncGetAttribute, 2020)                                                                    \
     X(cuFuncLoad, 12040)                                                                           \
     X(cuFuncSetAttribute, 9000)                                                                    \
+    X(cuGetErrorString, 6000)                                                                      \
     X(cuGraphDestroy, 10000)                                                                       \
     X(cuGraphExecDestroy, 10000)                                                                   \
     X(cuGraphInstantiateWithFlags, 11040)                                                          \
     X(cuGraphLaunch, 10000)                                                                        \
-    X(cuGetErrorString, 6000)                                                                      \
     X(cuGraphRetainUserObject, 11030)                                                              \
     X(cuInit, 2000)                                                                                \
     X(cuLaunchHostFunc, 10000)                                                                     \
@@ -56,17 +58,22 @@
     X(cuMemAllocFromPoolAsync, 11020)                                                              \
     X(cuMemAllocManaged, 6000)                                                                     \
     X(cuMemCreate, 10020)                                                                          \
+    X(cuMemExportToShareableHandle, 10020)                                                         \
     X(cuMemFree, 3020)                                                                             \
     X(cuMemFreeAsync, 11020)                                                                       \
     X(cuMemFreeHost, 2000)                                                                         \
     X(cuMemGetAllocationGranularity, 10020)                                                        \
+    X(cuMemGetAllocationPropertiesFromHandle, 10020)                                               \
     X(cuMemHostAlloc, 2020)                                                                        \
+    X(cuMemHostGetDevicePointer, 3020)                                                             \
     X(cuMemHostRegister, 6050)                                                                     \
     X(cuMemHostUnregister, 4000)                                                                   \
+    X(cuMemImportFromShareableHandle, 10020)                                                       \
     X(cuMemMap, 10020)                                                                             \
     X(cuMemPoolCreate, 11020)                                                                      \
     X(cuMemPoolDestroy, 11020)                                                                     \
     X(cuMemPoolGetAttribute, 11020)                                                                \
+    X(cuMemPoolSetAccess, 11020)                                                                   \
     X(cuMemPoolSetAttribute, 11020)                                                                \
     X(cuMemPoolTrimTo, 11020)                                                                      \
     X(cuMemPrefetchAsync, 12020)                                                                   \
@@ -105,6 +112,7 @@ inline constexpr const char* platform_name = "cuda";
 
 struct driver_api {
 #define FERRY_DECLARE(name, version) PFN_##name##_v##version name;
+    FERRY_BATCH_FUNCTION(FERRY_DECLARE)
     FERRY_DRIVER_FUNCTIONS(FERRY_DECLARE)
 #undef FERRY_DECLARE
 };

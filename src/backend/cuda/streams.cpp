@@ -28,10 +28,7 @@ class cuda_streams final : public stream_ops {
 public:
     ~cuda_streams() override { release_devices(); }
 
-    int current_device() override {
-        const CUcontext context = current_context();
-        return context == nullptr ? 0 : device_of(context);
-    }
+    int current_device() override { return current_device_number(); }
 
     void check_context() override {
         const CUcontext context = current_context();

@@ -165,6 +165,8 @@ pointer_info locate(const void* address) {
 #else
     const bool on_host = facts.memoryType == hipMemoryTypeHost;
 #endif
+    if (on_host && facts.isManaged == 0 && facts.devicePointer != address)
+        return {.locked_elsewhere = true};
     return {facts.isManaged != 0 ? space::managed
             : on_host            ? space::pinned
                                  : space::device,

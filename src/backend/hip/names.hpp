@@ -108,6 +108,7 @@ struct driver_api {
     FERRY_SAME(cuMemFree,                         hipFree)
     FERRY_SAME(cuMemFreeHost,                     hipHostFree)
     FERRY_SAME(cuMemHostAlloc,                    hipHostMalloc)
+    FERRY_SAME(cuMemHostGetDevicePointer,         hipHostGetDevicePointer)
     FERRY_SAME(cuMemHostRegister,                 hipHostRegister)
     FERRY_SAME(cuMemcpyDtoDAsync,                 hipMemcpyDtoDAsync)
     FERRY_SAME(cuMemcpyDtoHAsync,                 hipMemcpyDtoHAsync)

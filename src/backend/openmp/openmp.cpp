@@ -71,6 +71,32 @@ struct transfer {
     shape rows;
 
     int operator()() const {
+        if (is_host(dst_device) || is_host(src_device)) return directly();
+        if (dst_device != src_device) return through_host();
+        // libgomp's copy within a device attaches no context to a new thread, but a download does.
+        std::byte first{};
+        const int attached =
+            omp_target_memcpy(&first, src, 1, 0, 0, omp_get_initial_device(), src_device);
+        return attached != 0 ? attached : directly();
+    }
+
+    /// libgomp refuses a copy between two devices.
+    [[nodiscard]] int through_host() const {
+        const int host = omp_get_initial_device();
+        std::vector<std::byte> buffer(std::min(rows.bytes(), threshold::openmp_buffer_bytes));
+        const tiling boxes(rows, buffer.size());
+        int result = 0;
+        for (std::size_t i = 0; i < boxes.size() && result == 0; ++i) {
+            const tiling::tile box = boxes[i];
+            result = transfer{buffer.data(), src + box.src_offset, host, src_device,
+                              into_dense(box.rows)}() |
+                     transfer{dst + box.dst_offset, buffer.data(), dst_device, host,
+                              from_dense(box.rows)}();
+        }
+        return result;
+    }
+
+    [[nodiscard]] int directly() const {
         const axis inner = rows.flat() ? axis{} : rows.axes().back();
         const bool as_rectangles = std::min(inner.dst_stride, inner.src_stride) >= rows.width;
         const std::array volume{inner.extent, rows.width};
@@ -118,7 +144,7 @@ public:
     void fill(typed_pointer dst, const shape& rows, std::span<const std::byte> pattern,
               stream_handle s) override {
         std::vector<std::byte> stamp(
-            std::min(rows.width, round_up(threshold::openmp_fill_stamp_bytes, pattern.size())));
+            std::min(rows.width, round_up(threshold::openmp_buffer_bytes, pattern.size())));
         fill_rows(stamp.data(), shape(stamp.size()), pattern);
         later(s, [dst, rows, stamp = std::move(stamp)] {
             int result = 0;

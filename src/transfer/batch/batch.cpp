@@ -23,17 +23,6 @@ void copy_on_threads(std::span<const piece> rows, std::size_t bytes, std::byte* 
     });
 }
 
-/// For a back end that has no way to take the pieces together.
-void queue_each(std::span<const piece> pieces, std::byte* scratch, stream_handle s) {
-    copy_ops& copies = *driver().copies;
-    for (const piece& p : pieces) {
-        const typed_pointer dst{p.to(scratch), space::device, s.device};
-        const typed_pointer src{const_cast<std::byte*>(p.from(scratch))}; // NOLINT: only read
-        p.src_is_pageable ? copies.copy(copy_kind::host_to_device, dst, src, p.bytes, s)
-                          : copies.copy_strided(dst.address, src.address, shape(p.bytes), s);
-    }
-}
-
 void run_alone(const batch_entry& entry, stream_state* stream) {
     copy_task task = entry.task();
     // The pages of plain memory may have been locked or unlocked since the entry was added.
@@ -68,10 +57,9 @@ bool run_round(const batch_plan& plan, block* table, const batch_plan::round& pa
     const auto queue = [&](std::byte* scratch, stream_handle s) {
         copy_ops& copies = *driver().copies;
         const auto launch = [&](const piece* on_device) {
-            if (!copies.copy_pieces(pieces, on_device, scratch, s)) queue_each(pieces, scratch, s);
+            copies.copy_pieces(pieces, on_device, scratch, s);
         };
-        if (!part.listed.empty() && !copies.copy_list(part.listed, scratch, s))
-            queue_each(part.listed, scratch, s);
+        if (!part.listed.empty()) copies.copy_list(part.listed, scratch, s);
         if (pieces.empty()) return;
         // A graph must not depend on the batch's life, so it gets the pieces by value.
         if (table == nullptr || work.capturing()) return launch(nullptr);
@@ -202,12 +190,11 @@ void batch_state::run(stream_state* stream) {
     submission work(stream, operands_);
     batch_plan::inputs run;
     if (work.has_stream()) {
-        // A back end with no lists takes them by kernel.
-        const bool kernels = ctx().settings->copy_kernels;
-        run = {work.stream().device(), kernels && !work.capturing() && !work.stream().is_default(),
+        run = {work.stream().device(),
+               driver().has_copy_list && !work.capturing() && !work.stream().is_default(),
                std::ranges::any_of(
                    operands_, [](const operand* o) { return o->pageable() && o->reachable(); }),
-               kernels};
+               driver().has_copy_pieces && ctx().settings->copy_kernels};
     }
     const auto elsewhere = [&](const operand* o) { return o->on_device_other_than(run.device); };
     if (work.capturing() && std::ranges::any_of(operands_, elsewhere))

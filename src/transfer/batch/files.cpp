@@ -65,6 +65,8 @@ void run_with_files(std::span<const batch_entry* const> entries, submission& wor
             submit();
         }
     }
+    if (std::ranges::any_of(entries, [](const batch_entry* e) { return e->dst.plain(); }))
+        work.drain();
 }
 
 } // namespace ferry::inline FERRY_ABI::detail

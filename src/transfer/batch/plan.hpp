@@ -31,7 +31,7 @@ struct batch_plan {
         int device = 0;
         bool may_list = false;  ///< It can take a list of copies for the copy engines.
         bool locked = false;    ///< Some pages of the pageable operands are locked by now.
-        bool may_launch = true; ///< The option `copy_kernels`.
+        bool may_launch = true; ///< There is a kernel for pieces, and `copy_kernels` allows it.
 
         friend auto operator<=>(const inputs&, const inputs&) = default;
     };

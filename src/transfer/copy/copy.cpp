@@ -33,7 +33,7 @@ std::string shape_text(const region& r) {
 /// Between two pinned ranges the driver's ordinary copy would wait, and a kernel may have to load.
 /// Its list of copies does neither, but cannot be captured.
 bool queue_within_pinned(const copy_task& task, bool capturing, stream_handle s) {
-    if (capturing || s.native == nullptr) return false;
+    if (capturing || s.native == nullptr || !driver().has_copy_list) return false;
     std::vector<piece> list;
     for_each_offset(task.rows.axes(), [&](std::size_t to, std::size_t from) {
         for (std::size_t done = 0; done < task.rows.width; done += GiB) {
@@ -43,7 +43,8 @@ bool queue_within_pinned(const copy_task& task, bool capturing, stream_handle s)
                             false, false});
         }
     });
-    return driver().copies->copy_list(list, nullptr, s);
+    driver().copies->copy_list(list, nullptr, s);
+    return true;
 }
 
 /// Gives the route that it really took.
@@ -88,8 +89,8 @@ route quickest_route(const copy_task& task, submission& work) {
     const route best = choose_route(in, task.rows);
     copy_pool& helpers = *ctx().copy_threads;
     const bool needs_warmth =
-        best == route::staged ||
-        (best == route::packed && task.rows.width >= threshold::warm_download_bytes);
+        best == route::staged || (best == route::packed && !in.reaches_pageable &&
+                                  task.rows.width >= threshold::warm_download_bytes);
     if (!needs_warmth || !helpers.follows_pause() ||
         repays_waking(in, task.rows, helpers.would_miss(task.rows.width)))
         return best;
@@ -155,6 +156,7 @@ route_inputs route_inputs_of(const copy_task& task) {
                            task.dst.at.device != task.src.at.device,
             .partly_locked = task.dst.partly_locked || task.src.partly_locked,
             .no_bus = driver_in_use() && driver().no_bus,
+            .reaches_pageable = driver_in_use() && driver().reaches_pageable,
             .may_launch = ctx().settings->copy_kernels,
             .address_bits = bits_of(task.dst.at.address) | bits_of(task.src.at.address)};
 }

@@ -27,7 +27,8 @@ route within_host(const route_inputs& in, const shape& rows) {
 
 route for_pageable(const route_inputs& in, const shape& rows) {
     if (in.partly_locked) return route::staged;
-    if (in.no_bus && rows.flat()) return route::driver;
+    if (in.reaches_pageable && effort(rows) <= packed_bytes) return route::packed;
+    if ((in.no_bus || in.reaches_pageable) && rows.flat()) return route::driver;
     if (in.src == space::host && rows.flat() && rows.width <= driver_upload_bytes)
         return route::driver;
     if (in.src == space::host && rows.rank == 1 && rows.width % widest_word == 0 &&

@@ -27,8 +27,9 @@ struct route_inputs {
     bool partly_locked = false; ///< The driver refuses a host range of which only some is locked.
     bool one_thread = false;    ///< And a stream on which the driver could copy instead.
     bool no_bus = false;        ///< The device is the host itself.
-    bool may_wait = true;       ///< Whether waiting for the stream is free, or required anyway.
-    bool may_launch = true;     ///< The option `copy_kernels`.
+    bool reaches_pageable = false; ///< So the driver is quickest, but its upload waits.
+    bool may_wait = true;          ///< Whether waiting for the stream is free, or required anyway.
+    bool may_launch = true;        ///< The option `copy_kernels`.
     std::uintptr_t address_bits = 0; ///< Of both sides together, for their alignment.
 };
 

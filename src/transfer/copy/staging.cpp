@@ -164,7 +164,8 @@ bool stage(staging_list tasks, submission& work, bool only_way) {
 
 bool pack(const staging_task& task, submission& work) {
     if (task.upload()) work.wait_for_host_functions();
-    if (task.upload() && task.rows.flat() && task.rows.width <= threshold::inline_upload_bytes) {
+    if (task.upload() && task.rows.flat() && task.rows.width <= threshold::inline_upload_bytes &&
+        !driver().reaches_pageable) {
         const page_buffer pageable(task.rows.width);
         const chunk all{task, {0, 0, task.rows}, {pageable.data()}};
         all.exchange();

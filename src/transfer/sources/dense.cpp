@@ -59,6 +59,11 @@ void require_uncaptured(const stream_state* stream) {
         refuse_capture("work that the host does", "Do it before the capture, or between launches.");
 }
 
+void come_after_host_functions(stream_state* stream) {
+    require_uncaptured(stream);
+    submission(stream, {}).wait_for_host_functions();
+}
+
 copy_task check_dense_copy(const region& memory, bool is_destination) {
     if (memory.where != space::host) driver();
     const shape own = rows_of(memory);
@@ -119,7 +124,9 @@ void run_dense_copy(const region& memory, const dense_side& other, stream_state*
     notify(&observer::copying, task, stream);
     const staging_task whole = staging_task_of(task, other);
     const route taken = task.rows.width != 0 ? submit_dense({&whole, 1}, work) : route::none;
-    work.finish({name_of(task.kind), name_of(taken), task.rows.bytes()});
+    if (taken != route::none && task.must_complete()) work.drain();
+    const std::string_view way = other.is.route.empty() ? name_of(taken) : other.is.route;
+    work.finish({name_of(task.kind), way, task.rows.bytes()});
     notify(&observer::copied, task, stream);
 }
 

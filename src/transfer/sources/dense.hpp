@@ -25,6 +25,8 @@ void run_dense_copy(const region& memory, const dense_side& other, stream_state*
 [[nodiscard]] copy_task check_dense_copy(const region& memory, bool is_destination);
 [[nodiscard]] staging_task staging_task_of(const copy_task& task, const dense_side& other) noexcept;
 void require_uncaptured(const stream_state* stream);
+/// For a call that looks at its source before it can size the destination.
+void come_after_host_functions(stream_state* stream);
 /// The tasks' memory is all on the host, or all within reach of the submission's device.
 route submit_dense(staging_list tasks, submission& work);
 

@@ -93,6 +93,7 @@ void file_state::flush() const {
 
 void file_state::commit() {
     Expects(replacement_);
+    committed_ = true;
     flush();
     attempt("replace", [&] { replacement_->commit(file_); });
 }
@@ -102,7 +103,8 @@ file_side::file_side(const file_range& part, const region& memory, bool is_sourc
     : dense_side(
           {.is_source = is_source,
            .min_part_bytes = is_source ? threshold::file_read_bytes : threshold::max_chunk_bytes,
-           .concurrent = is_source}),
+           .concurrent = is_source,
+           .route = "file"}),
       part_(part) {
     if (part.file.get() == nullptr) fail(errc::misuse, "the file view is empty. Use file::as.");
     if (const std::size_t n = elements_in(memory); n * memory.element_size != part.bytes) {
@@ -110,7 +112,7 @@ file_side::file_side(const file_range& part, const region& memory, bool is_sourc
              " elements, and the view of ", quoted{file().path()}, ' ',
              part.bytes / memory.element_size, ". Give the count in as<T>(byte_offset, n).");
     }
-    if (!is_source && !file().is_writable()) {
+    if (!is_source && file().is_for_reading()) {
         fail(errc::misuse, quoted{file().path()},
              " is open for reading. To write a file, use file::create or save.");
     }
@@ -118,6 +120,9 @@ file_side::file_side(const file_range& part, const region& memory, bool is_sourc
 
 void file_side::prepare() const {
     if (is.is_source) return file().require_bytes(part_.offset, part_.bytes);
+    if (!file().is_writable())
+        fail(errc::misuse, "the save of ", quoted{file().path()},
+             " has ended. Write only within its function.");
     if (part_.bytes >= threshold::reserved_write_bytes) file().reserve(part_.offset, part_.bytes);
 }
 

@@ -15,7 +15,8 @@ public:
 
     [[nodiscard]] const std::string& path() const noexcept { return path_; }
     [[nodiscard]] file_identity identity() const noexcept { return identity_; }
-    [[nodiscard]] bool is_writable() const noexcept { return mode_ != file_mode::read; }
+    [[nodiscard]] bool is_for_reading() const noexcept { return mode_ == file_mode::read; }
+    [[nodiscard]] bool is_writable() const noexcept { return !is_for_reading() && !committed_; }
     [[nodiscard]] std::size_t size() const;
     /// Throws unless the file has those bytes now.
     void require_bytes(std::size_t offset, std::size_t bytes) const;
@@ -39,6 +40,7 @@ private:
     const std::string path_;
     const file_mode mode_;
     std::optional<file_replacement> replacement_;
+    std::atomic<bool> committed_ = false;
     descriptor file_;
     file_identity identity_;
     read_policy policy_;

@@ -113,8 +113,8 @@ private:
 std::size_t count_elements(const list_range& lists, std::span<std::size_t> starts,
                            stream_state* stream) {
     Expects(starts.size() == starts_for(lists.size));
-    require_uncaptured(stream);
-    submission(stream, {}).wait_for_host_functions();
+    come_after_host_functions(stream);
+    if (lists.is_reachable && stream != nullptr) submission(stream, {}).drain();
     const std::size_t blocks = starts.size() - 1;
     const std::size_t wanted =
         lists.size * threshold::list_cost_bytes / threshold::bytes_per_thread;
