@@ -52,12 +52,23 @@ else()
 endif()
 
 # A lesson must print what its page says that it prints.
-file(GLOB lessons LIST_DIRECTORIES ON CONFIGURE_DEPENDS lessons/*)
+file(GLOB lessons LIST_DIRECTORIES ON CONFIGURE_DEPENDS lessons/[0-9]*)
 foreach(directory IN LISTS lessons)
   string(REGEX REPLACE ".*/([0-9]+)_[^/]*$" "lesson\\1" name "${directory}")
   ferry_example(${name} "${directory}")
   ferry_test(example.${name} "" "${CMAKE_COMMAND}" -DPROGRAM=$<TARGET_FILE:${name}>
     "-DPAGE=${directory}/README.md" -P "${PROJECT_SOURCE_DIR}/cmake/check_output.cmake")
+  set_tests_properties(example.${name} PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: ")
+
+  # Its exercise must fail as it comes, and pass with the solution.
+  string(REPLACE lesson exercise exercise ${name})
+  string(REPLACE lesson solution solution ${name})
+  ferry_example(${exercise} "${directory}/exercise")
+  ferry_example(${solution} "${directory}/exercise")
+  target_compile_definitions(${solution} PRIVATE SOLVED)
+  ferry_test(example.${solution} "" ${solution})
+  ferry_test(example.${exercise} "" ${exercise})
+  set_tests_properties(example.${exercise} PROPERTIES PASS_REGULAR_EXPRESSION "Not yet: ")
 endforeach()
 
 if(FERRY_BACKEND STREQUAL "cuda")

@@ -2,7 +2,6 @@
 
 #include "base/thresholds.hpp"
 
-#include <optional>
 #include <thread>
 
 namespace ferry::inline FERRY_ABI::detail {
@@ -14,16 +13,17 @@ public:
     /// How long it has been since the first call, or the first after `reset`.
     [[nodiscard]] std::chrono::nanoseconds waited() {
         const auto now = std::chrono::steady_clock::now();
-        if (!since_) since_ = now;
-        return now - *since_;
+        if (since_ == never) since_ = now;
+        return now - since_;
     }
     void wait() {
         if (waited() > threshold::spin_time) std::this_thread::sleep_for(threshold::poll_period);
     }
-    void reset() noexcept { since_.reset(); }
+    void reset() noexcept { since_ = never; }
 
 private:
-    std::optional<std::chrono::steady_clock::time_point> since_;
+    static constexpr std::chrono::steady_clock::time_point never{};
+    std::chrono::steady_clock::time_point since_ = never;
 };
 
 } // namespace ferry::inline FERRY_ABI::detail

@@ -54,7 +54,14 @@ TEST_CASE("any sized contiguous range is plain host memory") {
     plain v(6);
     ferry::copy(a, d);
     ferry::copy(std::span(v).first(3), d);
-    ferry::copy(gsl::span<int>(v).last(3), a);
+    const auto or_standard =
+        [](auto part) { // GSL 4.0's iterators do not say that they are contiguous
+            if constexpr (ferry::memory<decltype(part)>)
+                return part;
+            else
+                return std::span(part.data(), part.size());
+        };
+    ferry::copy(or_standard(gsl::span<int>(v).last(3)), a);
     CHECK(v == plain{1, 2, 3, 1, 2, 3});
     CHECK(std::ranges::equal(ferry::to_host(ferry::to_device(std::string("text"))),
                              std::string("text")));

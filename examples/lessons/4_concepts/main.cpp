@@ -9,7 +9,6 @@ namespace {
 // Overloads on the same concepts that ferry::copy uses.
 const char* home(const ferry::host_memory auto& /*memory*/) { return "host"; }
 const char* home(const ferry::device_memory auto& /*memory*/) { return "device"; }
-const char* home(const ferry::managed_memory auto& /*memory*/) { return "managed"; }
 
 template <class Dst, class Src> void copy_and_tell(Dst& dst, const Src& src) {
     constexpr std::array names{"host_to_host", "host_to_device", "device_to_host",
@@ -22,16 +21,17 @@ template <class Dst, class Src> void copy_and_tell(Dst& dst, const Src& src) {
 } // namespace
 
 static_assert(!ferry::copyable<ferry::device_span<float>, std::vector<int>>);
+static_assert(ferry::copy_kind_v<ferry::managed_span<int>, std::vector<int>> ==
+              ferry::copy_kind::automatic);
 
 int main() {
     if (!ferry::gpu_available()) ferry::use_backend("cpu");
 
     std::vector<int> v(4, 9);
     ferry::device_span<int> d(4);
-    ferry::managed_span<int> m(4);
     ferry::pinned_span<int> p(4);
     copy_and_tell(d, v);
     copy_and_tell(p, d);
-    copy_and_tell(m, p);
-    std::printf("%d arrived\n", m[3]);
+    copy_and_tell(v, p);
+    std::printf("%d arrived\n", v[3]);
 }

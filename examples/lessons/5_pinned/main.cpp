@@ -3,7 +3,7 @@
 
 import ferry;
 
-int main() {
+int main() try {
     if (!ferry::gpu_available()) ferry::use_backend("cpu");
 
     const ferry::stream s;
@@ -19,4 +19,7 @@ int main() {
 
     const auto guard = ferry::pin(plain); // locks existing pages for as long as it lives
     std::printf("the vector is %spinned\n", ferry::is_pinned(plain) ? "" : "not ");
+} catch (const ferry::error& e) { // as on WSL2, which may refuse pin()
+    std::puts(e.what());
+    return e.code() == ferry::errc::backend ? 77 : 1;
 }

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <array>
 #include <cstdio>
 
@@ -10,8 +9,8 @@ namespace {
 
 struct buffer {
     ferry::stream s;
-    ferry::pinned_span<int> host{1'000'000, s};
-    ferry::device_span<int> device{1'000'000, s};
+    ferry::pinned_span<int> host{8'000'000, s};
+    ferry::device_span<int> device{8'000'000, s};
 };
 
 } // namespace
@@ -26,7 +25,7 @@ int main() {
         // This waits for its own buffer only. The other is still being worked on.
         if (piece >= 2) std::printf("piece %d came back as %d\n", piece - 2, host[0]);
         if (piece >= pieces) continue;
-        std::ranges::fill(host, piece);
+        host[0] = piece; // a real program would fill it all here
         ferry::copy(device, host, s);
         double_all(device, s);
         ferry::copy(host, device, s);
