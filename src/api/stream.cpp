@@ -165,7 +165,7 @@ event stream::record(call_site site) const {
     result.link_ = new event_link(state);
     if (result.link_->captured) result.link_->native.never_reuse();
     // So that the capture's other streams know which one it began on.
-    if (result.link_->captured) succeeds([&] { ctx().captures->of(state); });
+    if (result.link_->captured) ctx().captures->origin_of(state);
     notify(&observer::event_recorded, result.link_, state);
     return result;
 }

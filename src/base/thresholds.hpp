@@ -212,6 +212,9 @@ inline constexpr std::array scratch_classes{
 inline constexpr std::size_t max_idle_events = 1024;
 /// A stream that nobody waits for asks the driver how far it is once in so many events.
 inline constexpr std::size_t events_per_sweep = 64;
+/// Where the platform cannot tell of a capture's end, ferry remembers the origins of so many.
+inline constexpr std::size_t max_open_captures = 1024;
+
 /// The checker keeps so much freed memory, in so many blocks, to recognise stale views by.
 inline constexpr std::size_t quarantine_bytes = GiB;
 inline constexpr std::size_t quarantine_blocks = 4096;

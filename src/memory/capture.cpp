@@ -161,6 +161,15 @@ std::shared_ptr<capture_state> capture_registry::find(std::uint64_t id) {
     return found != by_id_.end() ? found->second : nullptr;
 }
 
+std::shared_ptr<stream_state> capture_registry::origin_of(stream_state& capturing) {
+    std::shared_ptr<capture_state> entered;
+    if (succeeds([&] { entered = of(capturing); })) return entered->origin.lock();
+    const std::uint64_t id = capturing.capture_id();
+    const std::scoped_lock held(mutex_);
+    if (origins_.size() > threshold::max_open_captures) origins_.erase(origins_.begin());
+    return origins_.try_emplace(id, capturing.weak_from_this()).first->second.lock();
+}
+
 std::shared_ptr<capture_state> capture_registry::of(stream_state& capturing) {
     const std::uint64_t id = capturing.capture_id();
     if (id == 0) fail(errc::capture, "the stream's capture has been invalidated. End it.");

@@ -79,12 +79,16 @@ public:
     /// The user's own capture is entered at first sight, and stays until its graph is gone. Throws
     /// if the platform cannot tell of that.
     std::shared_ptr<capture_state> of(stream_state& capturing);
+    /// The first stream that ferry saw in this stream's capture. It enters the capture if it can.
+    std::shared_ptr<stream_state> origin_of(stream_state& capturing);
     /// Null if it has not been entered.
     std::shared_ptr<capture_state> find(std::uint64_t id);
 
 private:
     std::mutex mutex_;
     std::map<std::uint64_t, std::shared_ptr<capture_state>> by_id_;
+    /// For the latest captures whose end the platform cannot tell of.
+    std::map<std::uint64_t, std::weak_ptr<stream_state>> origins_;
 };
 
 } // namespace ferry::inline FERRY_ABI::detail

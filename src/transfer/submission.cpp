@@ -47,15 +47,14 @@ void declare(const operand& used, stream_state& stream, std::uint64_t capture) {
 /// memory counts as declared on the streams that it is likely to run on.
 void add_to_capture(const operand& used, stream_state& stream) {
     const std::uint64_t id = stream.capture_id();
-    std::shared_ptr<capture_state> capture = ctx().captures->find(id);
-    // Where the platform cannot keep memory for the user's graph, its own rule stands.
-    if (!capture) succeeds([&] { capture = ctx().captures->of(stream); });
+    const auto origin = ctx().captures->origin_of(stream);
+    // There is none where the platform cannot keep memory for the user's graph.
+    const auto capture = ctx().captures->find(id);
     if (capture && used.owner != nullptr) capture->keep(*used.owner, stream);
     if (capture && capture->is_ferrys) {
         if (used.owner == nullptr) capture->note(used.at, used.touched());
         return;
     }
-    const auto origin = capture ? capture->origin.lock() : nullptr;
     for (stream_state* const on : {&stream, origin.get()}) {
         if (on != nullptr && !on->is_raw()) declare(used, *on, id);
     }

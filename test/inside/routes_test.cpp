@@ -12,7 +12,9 @@
 #include <numeric>
 #include <random>
 
-bool has_managed(); // the rest of support/harness.hpp would clash with ferry::detail
+// The rest of support/harness.hpp would clash with ferry::detail.
+bool has_managed();
+std::size_t setting(const char* name, std::size_t otherwise);
 
 TEST_SUITE_BEGIN("routes");
 
@@ -25,6 +27,8 @@ namespace {
 using bytes = std::vector<std::byte>;
 constexpr std::size_t buffer_bytes = 6 * MiB;
 constexpr std::size_t guard_bytes = 64;
+
+const std::size_t trials = setting("FERRY_ROUTES_TRIALS", 1600);
 
 /// One buffer in each space.
 struct buffers {
@@ -95,7 +99,7 @@ public:
         const std::size_t offset = guard_bytes + unit * below(4);
         const region whole = memory.flat(where, offset + stride + guard_bytes);
         grid.data = static_cast<const std::byte*>(whole.data) + offset;
-        grid.where = where;
+        grid.where = whole.where;
         return {whole, grid, offset};
     }
 
@@ -153,7 +157,7 @@ TEST_CASE("every route copies what a nested loop does, and nothing else") {
     buffers sources;
     std::mt19937 random(5);
     std::map<route, int> taken;
-    for (int number = 0; number < 1600; ++number) {
+    for (int number = 0; std::cmp_less(number, trials); ++number) {
         CAPTURE(number);
         trial t(random);
         const side dst = t.lay_out(targets, static_cast<space>(number % 4));
@@ -181,7 +185,7 @@ TEST_CASE("every route copies what a nested loop does, and nothing else") {
                          work.rows));
         REQUIRE(holds(src, source));
     }
-    for (const auto& [chosen, count] : taken) CHECK(count > 50);
+    for (const auto& [chosen, count] : taken) CHECK(std::cmp_greater(count, trials / 32));
     CHECK(taken.size() == 6);
 }
 
@@ -189,7 +193,7 @@ TEST_CASE("a fill writes what a nested loop does, and nothing else") {
     const ferry::stream s;
     buffers targets;
     std::mt19937 random(6);
-    for (int number = 0; number < 800; ++number) {
+    for (int number = 0; std::cmp_less(number, trials / 2); ++number) {
         CAPTURE(number);
         trial t(random);
         const side dst = t.lay_out(targets, static_cast<space>(number % 4));

@@ -147,8 +147,10 @@ TEST_CASE("an allocator that gives the wrong kind of memory is refused, and gets
 
 TEST_CASE("what a platform lacks is refused by name" * doctest::skip(has_extensions())) {
     std::vector<int> v(100);
-    ferry::managed_span<int> m(100);
     CHECK_REFUSED(backend, "virtual memory", growable<int>(100));
+    CHECK_REFUSED(backend, "between processes", ferry::shareable_span<int>(100));
+    if (ferry::backend_name() == "hip") return;
+    ferry::managed_span<int> m(100);
     CHECK_REFUSED(backend, "locking existing pages", ferry::pin(v));
     CHECK_REFUSED(backend, "advice", ferry::advise(m, ferry::advice::read_mostly));
     CHECK_REFUSED(backend, "prefetching", ferry::prefetch(m, ferry::space::host));

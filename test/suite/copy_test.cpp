@@ -44,7 +44,7 @@ TEST_CASE_TEMPLATE("every pair of spaces copies at every size", Dst, ALL_OWNERS)
     from(ferry::host_span<int>());
     from(ferry::pinned_span<int>());
     from(ferry::device_span<int>());
-    from(ferry::managed_span<int>());
+    if (has_managed()) from(ferry::managed_span<int>());
 }
 
 TEST_CASE("any sized contiguous range is plain host memory") {
@@ -210,7 +210,7 @@ template <class T> void check_fill(const T& value) {
         check_in(ferry::host_span<T>(n));
         check_in(ferry::pinned_span<T>(n), s);
         check_in(ferry::device_span<T>(n));
-        check_in(ferry::managed_span<T>(n), s);
+        if (has_managed()) check_in(ferry::managed_span<T>(n), s);
     }
 }
 

@@ -218,7 +218,7 @@ struct hold::state {
 
 hold::hold(const ferry::stream& s) : state_(std::make_shared<state>()) {
 #ifdef __CUDACC__
-    if (ferry::backend_name() == "cuda") {
+    if (ferry::backend_name() != "cpu") {
         state_->flag = mapped_flag();
         spin<<<1, 1, 0, s>>>(state_->flag, longest_hold.count());
         return;

@@ -30,7 +30,8 @@ std::string backend() {
     return chosen != nullptr ? chosen : FERRY_BUILT_BACKEND;
 }
 
-/// On WSL2, and through openmp on a real GPU, tests cannot know beforehand all that is missing.
+/// On WSL2, and through openmp or hip on a real GPU, tests cannot know beforehand all that is
+/// missing.
 bool may_lack_features() { return std::getenv("FERRY_TEST_MAY_LACK") != nullptr; }
 
 using namespace doctest;
@@ -84,7 +85,7 @@ std::string shell_word(const std::string& word) {
 bool on_cpu() { return backend() == "cpu"; }
 bool on_cuda() { return backend() == "cuda"; }
 
-bool has_managed() { return !may_lack_features(); }
+bool has_managed() { return !may_lack_features() || backend() == "hip"; }
 bool names_missing_feature(std::string_view message) {
     return may_lack_features() && message.find("does not support") != std::string_view::npos;
 }
@@ -187,6 +188,7 @@ int main(int argc, char** argv) {
         std::puts("skipped: there is no GPU");
         return skipped_status;
     }
+    (void)std::setvbuf(stdout, nullptr, _IOLBF, 0); // a test that hangs leaves what it has said
     doctest::Context context(argc, argv);
     if (may_lack_features()) context.addFilter("reporters", "skipping");
     int status = context.run();

@@ -31,7 +31,12 @@ void begin(stream_handle s) {
 
 raw_graph::raw_graph(ferry::stream_ref s, const std::function<void()>& work) {
     begin(handle_of(s));
-    CHECK_NOTHROW(work());
+    try {
+        work();
+    } catch (...) {
+        driver().capture->end_capture(handle_of(s), false);
+        throw;
+    }
     runnable_ = driver().capture->end_capture(handle_of(s), true);
 }
 

@@ -21,6 +21,8 @@ void require_usable(cudaError_t error, const char* call) {
 /// version.
 constexpr int least_driver = std::max(12040, CUDART_VERSION / 1000 * 1000);
 
+constexpr int batch_version = std::max(12080, least_driver);
+
 std::string version_text(int version) { return text(version / 1000, '.', version % 1000 / 10); }
 
 template <class Function>
@@ -95,11 +97,10 @@ int load_api() {
     int driver = 0; // stays 0 if there is none
     (void)cudaDriverGetVersion(&driver);
 #define FERRY_LOAD(name, version) look_up(#name, version, driver, api.name);
-#define FERRY_LOAD_IF_THERE(name, version)                                                         \
-    if (driver >= (version)) FERRY_LOAD(name, version)
     FERRY_DRIVER_FUNCTIONS(FERRY_LOAD)
-    FERRY_BATCH_FUNCTION(FERRY_LOAD_IF_THERE)
-#undef FERRY_LOAD_IF_THERE
+    if (driver >= batch_version) {
+        FERRY_BATCH_FUNCTION(FERRY_LOAD)
+    }
 #undef FERRY_LOAD
     int count = 0;
     if (const CUresult result = api.cuInit(0); result != CUDA_SUCCESS)

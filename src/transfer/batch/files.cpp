@@ -9,7 +9,6 @@ void check_files_apart(const batch_entries& entries) {
         file_identity file;
         std::uintptr_t begin;
         std::size_t entry;
-        auto operator<=>(const use&) const = default;
     };
     std::vector<use> all;
     for (std::size_t i = 0; i < entries.size(); ++i) {
@@ -23,7 +22,7 @@ void check_files_apart(const batch_entries& entries) {
         if (side != nullptr && entries[i].width != 0 && !side->file().is_writable())
             all.push_back({side->file().identity(), side->range().begin, i});
     }
-    std::ranges::sort(all);
+    std::ranges::sort(all, {}, [](const use& u) { return std::tuple(u.file, u.begin, u.entry); });
 
     const auto side_of = [&](const use* one) -> const file_side& {
         return *entries[one->entry].file;
