@@ -3,9 +3,9 @@
 //
 //   too-old    a driver for CUDA 12.2, which needs no GPU
 //   old        one for 12.4, which has no batch of copies
-//   wsl2       no concurrent managed access, no descriptors, and registered pages at other
-//   addresses coherent   a GPU that reaches pageable memory, as in a GH200 two        two devices,
-//   of which the second is another context on the first
+//   wsl2       no concurrent managed access, no descriptors, registered pages at other addresses
+//   coherent   a GPU that reaches pageable memory, as in a GH200
+//   two        two devices, of which the second is another context on the first
 
 #include "altered_driver.hpp"
 
@@ -53,8 +53,13 @@ struct memory {
     std::map<std::string, int, std::less<>> grants;
 };
 
-template <class Action> auto locked(const Action& action) {
+memory& the_memory() {
     static memory& all = *new memory;
+    return all;
+}
+
+template <class Action> auto locked(const Action& action) {
+    memory& all = the_memory();
     const std::scoped_lock held(all.mutex);
     return action(all);
 }

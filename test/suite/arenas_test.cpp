@@ -82,7 +82,7 @@ TEST_CASE("pinned temporaries past the idle limit stay while a loop uses them, a
 }
 
 TEST_CASE("a million small spans take little of the host, and few segments" *
-          doctest::skip(cannot_be_large())) {
+          doctest::skip(cannot_be_large() || is_emulated())) {
     if (!alone()) return;
     faults::install();
     const ferry::stream s;

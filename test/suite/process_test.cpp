@@ -105,7 +105,8 @@ TEST_CASE("a plugin that links ferry can be loaded and unloaded again and again"
         std::this_thread::sleep_for(30ms); // a thread that was left behind would crash now
         after.emplace_back();
     }
-    if (!under_sanitizer()) CHECK(after.back().resident_kib <= after[1].resident_kib + 8 * KiB);
+    if (!under_sanitizer() && !is_emulated())
+        CHECK(after.back().resident_kib <= after[1].resident_kib + 8 * KiB);
     CHECK(after.back().threads <= after[1].threads);
     CHECK(after.back().device_free + 8 * MiB >= after[1].device_free);
 }

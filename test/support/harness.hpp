@@ -38,6 +38,7 @@ bool has_graphs();
 bool has_managed();
 /// Under FERRY_TEST_MAY_LACK: whether this error makes the test count as skipped.
 bool names_missing_feature(std::string_view message);
+/// The emulator's own memory then counts as the process's.
 inline bool is_emulated() { return !std::string_view(FERRY_EMULATOR).empty(); }
 bool has_two_devices();
 bool under_sanitizer();

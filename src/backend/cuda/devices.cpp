@@ -18,9 +18,13 @@ void create_pools(int device, device_state& state) {
     properties.location = location_of(space::device, device);
     // A pool keeps idle memory, yet cudaMalloc in this process takes it back when it must.
     cuuint64_t keep = UINT64_MAX;
+    // By default the driver may make a stream wait for another, to hand it memory freed there.
+    int may_link_streams = 0;
     for (CUmemoryPool& pool : state.pools) {
         if (pool == nullptr) FERRY_CU(cuMemPoolCreate, &pool, &properties);
         FERRY_CU(cuMemPoolSetAttribute, pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep);
+        FERRY_CU(cuMemPoolSetAttribute, pool, CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES,
+                 &may_link_streams);
     }
 }
 #endif
