@@ -31,7 +31,7 @@ TEST_CASE("a driver with no batch of copies still takes a batch") {
 }
 
 TEST_CASE("no kernel gets the host's address of pages that the device sees elsewhere") {
-    if (!in_own_process({"FERRY_TEST_DRIVER=wsl2"})) return;
+    if (!in_own_process({"FERRY_TEST_DRIVER=moving"})) return;
     faults::install();
     std::vector<int> values = counting(MiB);
     CHECK_REFUSED(backend, "at another address", ferry::pin(values));

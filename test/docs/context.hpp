@@ -19,5 +19,6 @@ extern std::vector<float> v;
 extern ferry::device_span<float> d;
 extern ferry::stream s, other;
 void scale(ferry::device_view<float> values);
+void send_and_receive(const double* out, double* in, std::size_t count);
 void library_call(float* values, cudaStream_t on);
 #endif

@@ -4,6 +4,7 @@
 //   too-old    a driver for CUDA 12.2, which needs no GPU
 //   old        one for 12.4, which has no batch of copies
 //   wsl2       no concurrent managed access, no descriptors, registered pages at other addresses
+//   moving     registered pages at other addresses, of which no attribute tells, as on HIP
 //   coherent   a GPU that reaches pageable memory, as in a GH200
 //   two        two devices, of which the second is another context on the first
 
@@ -79,6 +80,7 @@ CUresult get_attribute(int* out, CUdevice_attribute which, CUdevice /*device*/) 
     const CUresult result = REAL(cuDeviceGetAttribute, 2000)(out, which, 0);
     if (driver_is("wsl2") &&
         (which == CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS ||
+         which == CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM ||
          which == CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED))
         *out = 0;
     if (driver_is("coherent") &&
@@ -180,7 +182,8 @@ replacements all_replacements() {
     replacements all = driver_is("two") ? for_two_devices() : replacements();
     all["cuDeviceGetAttribute"] = address_of(get_attribute);
     all["cuPointerGetAttributes"] = address_of(pointer_attributes);
-    if (driver_is("wsl2")) all["cuMemHostGetDevicePointer"] = address_of(host_device_pointer);
+    if (driver_is("wsl2") || driver_is("moving"))
+        all["cuMemHostGetDevicePointer"] = address_of(host_device_pointer);
     return all;
 }
 

@@ -219,10 +219,9 @@ TEST_CASE("FERRY_PROFILE prints each call site, with advice") {
     if (const auto child = rerun({"FERRY_PROFILE=1"})) {
         CHECK(child->status == 0);
         CHECK_SAYS(child->output, "\ndiagnostics_test.cpp:");
-        CHECK_SAYS(child->output,
-                   std::string("copy           host_to_device   ") +
-                       (has_extensions() || ferry::backend_name() == "hip" ? "staged" : "driver") +
-                       "             1   16.0 MiB");
+        CHECK_SAYS(child->output, std::string("copy           host_to_device   ") +
+                                      (has_extensions() || on_hip() ? "staged" : "driver") +
+                                      "             1   16.0 MiB");
         CHECK_SAYS(child->output,
                    "copy           device_to_host   driver           200    3.1 KiB");
         CHECK_SAYS(child->output, at(line + 17) + ": 200 allocations with no stream");

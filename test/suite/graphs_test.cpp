@@ -10,6 +10,12 @@ struct own_graph : ferry::graph {
     own_graph(const ferry::stream& s, const std::function<void()>& work) : graph(s.capture(work)) {}
 };
 
+/// HIP does not say when a graph is gone, and its waits invalidate a capture.
+template <class Graph> void skip_if_raw_on_hip() {
+    if (on_hip() && std::same_as<Graph, raw_graph>)
+        throw std::runtime_error("hip does not support this in a capture that ferry did not begin");
+}
+
 /// The driver tells of a graph's end in its own time.
 bool all_goes_back() {
     for (int i = 0; i < 200; ++i) {
@@ -494,6 +500,7 @@ TEST_CASE_TEMPLATE("spans are made and freed during a capture, on this thread an
 
 TEST_CASE_TEMPLATE("an owner waits for work from before its stream began to capture", Graph,
                    own_graph, raw_graph) {
+    skip_if_raw_on_hip<Graph>();
     // An earlier test's graph may still be freeing memory, which would hold up every launch.
     if (!in_own_process()) return;
     const ferry::stream s;
@@ -531,6 +538,7 @@ TEST_CASE_TEMPLATE("a capture's other streams come after a span's initialisation
 
 TEST_CASE_TEMPLATE("a replay never reaches the next owner of an older span's memory", Graph,
                    own_graph, raw_graph) {
+    skip_if_raw_on_hip<Graph>();
     if (!in_own_process()) return;
     const ferry::stream s;
     {

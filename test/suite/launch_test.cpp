@@ -111,7 +111,7 @@ TEST_CASE("from a file that no device compiler saw, it is a loop or an error") {
             [](std::size_t i, auto grid, int step) { grid(i, 1) = step * static_cast<int>(i); }, g,
             10);
     };
-    if (on_cuda() || !has_graphs()) {
+    if (on_cuda() || on_hip() || !has_graphs()) {
         CHECK_REFUSED(misuse, "no device compiler", run());
     } else {
         run();

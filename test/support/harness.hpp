@@ -32,6 +32,7 @@ inline constexpr std::size_t GiB = 1024 * MiB;
 // For doctest::skip. None of them starts a back end in a process of its own.
 bool on_cpu();
 bool on_cuda();
+bool on_hip();
 /// Pools, growth, `pin` and advice, which the other back ends refuse or do without.
 inline bool has_extensions() { return on_cpu() || on_cuda(); }
 bool has_graphs();

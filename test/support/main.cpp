@@ -84,8 +84,9 @@ std::string shell_word(const std::string& word) {
 
 bool on_cpu() { return backend() == "cpu"; }
 bool on_cuda() { return backend() == "cuda"; }
+bool on_hip() { return backend() == "hip"; }
 
-bool has_managed() { return !may_lack_features() || backend() == "hip"; }
+bool has_managed() { return !may_lack_features() || on_hip(); }
 bool names_missing_feature(std::string_view message) {
     return may_lack_features() && message.find("does not support") != std::string_view::npos;
 }

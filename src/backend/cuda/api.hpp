@@ -76,7 +76,7 @@ struct device_state {
     std::array<CUmemoryPool, pool_count> pools = {}; ///< ferry's own, if the device has pools.
     std::size_t max_pitch = 0;
     std::array<CUfunction, kernel_count> kernels = {};
-    /// It has been seen to map registered pages at another address than the host's.
+    /// It says that it maps registered pages at another address than the host's, or has done so.
     std::atomic<bool> moves_registered = false;
 
     // For peers.cpp.

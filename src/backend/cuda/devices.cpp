@@ -52,6 +52,9 @@ void set_up(int device) {
     FERRY_CU(cuCtxGetId, state.context, &state.context_id);
     state.max_pitch = static_cast<std::size_t>(attribute(CU_DEVICE_ATTRIBUTE_MAX_PITCH, device));
 #ifndef FERRY_BACKEND_HIP
+    // To find out by trying takes an unregistering, which waits for the device.
+    state.moves_registered =
+        attribute(CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM, device) == 0;
     create_pools(device, state);
     join_peers(device);
 #endif
