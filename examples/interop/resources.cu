@@ -87,6 +87,23 @@ void with_other_streams(const ferry::stream& s) {
     check(ferry::to_vector(next) == std::vector(1025, 5),
           "a block is not reused under another stream's work");
 
+    auto* const second = static_cast<int*>(pool.allocate(other, 4));
+    write_late<<<1, 1, 0, other>>>(second);
+    pool.deallocate_sync(second, 4);
+    check(other.done(), "deallocate_sync waits for the device");
+
+    auto* const third = static_cast<int*>(pool.allocate(s, 4));
+    const ferry::graph g = s.capture([&] {
+        write_late<<<1, 1, 0, s>>>(third);
+        pool.deallocate(s, third, 4);
+    });
+    {
+        const ferry::device_span<int> later(1, 5, s);
+        g.launch(s);
+        check(later.read(0, s) == 5 && later.data() != third,
+              "a graph keeps what its capture freed");
+    }
+
     const ferry::memory_resource own;
     own.deallocate(cuda::stream_ref(cudaStreamLegacy),
                    own.allocate(cuda::stream_ref(cudaStreamLegacy), 100), 100);

@@ -64,8 +64,11 @@ inline region imported_region(const DLManagedTensorVersioned* given, DLDataType 
         if (!holds) throw_misuse(("from_dlpack: " + otherwise).c_str(), site);
     };
     const auto name = [](DLDataType t) {
-        return "code " + std::to_string(t.code) + " of " + std::to_string(t.bits) + " bits x " +
-               std::to_string(t.lanes);
+        constexpr const char* kinds[] = {"int",    "uint",    "float", "handle",
+                                         "bfloat", "complex", "bool"};
+        const std::string kind =
+            t.code <= kDLBool ? kinds[t.code] : "code " + std::to_string(t.code) + " of width ";
+        return kind + std::to_string(t.bits) + (t.lanes != 1 ? "x" + std::to_string(t.lanes) : "");
     };
     require(given != nullptr, "the tensor is null.");
     require(given->version.major == DLPACK_MAJOR_VERSION,

@@ -100,6 +100,9 @@ public:
         for (const std::size_t extent : extents_) elements *= extent;
         return elements;
     }
+    [[nodiscard]] FERRY_HOST_DEVICE constexpr std::size_t size_bytes() const noexcept {
+        return size() * sizeof(T);
+    }
     [[nodiscard]] FERRY_HOST_DEVICE constexpr std::size_t extent(detail::count axis) const {
         return extents_[checked(axis, Rank)];
     }

@@ -16,7 +16,12 @@ stream stand_in(stream_arena& home) { return access::wrap(new stream_link{home.s
 /// Orders another stream after the block's allocation. With `is_last`, all of that stream's work so
 /// far counts as a use.
 void share_with(stream_ref user, block& memory, bool is_last) {
-    if (!user || (memory.home && memory.home->stream().handle().native == user.native())) return;
+    if (!user) return;
+    if (memory.home && memory.home->stream().handle().native == user.native()) {
+        // That stream's order is enough, unless a graph will use an older block again.
+        stream_state& home = memory.home->stream();
+        if (!is_last || !home.capturing() || home.is_in_capture(memory.made_in_capture())) return;
+    }
     const operand used{{{memory.data, memory.where(), memory.device()}, &memory, memory.where()}};
     const std::array operands{&used};
     const call_stream on(user);
@@ -123,11 +128,11 @@ void deallocate_after(stream_ref user, void* data) noexcept {
     if (call::interrupted()) return;
     const owned_block memory(ctx().index->find_own(data));
     if (!memory) return;
-    // If the stream cannot be asked, the free waits for the device.
-    memory->exported = !ignore_errors([&] {
-        const entry in("memory_resource", call_site::unknown());
-        share_with(user, *memory, true);
-    });
+    // With no stream, or one that cannot be asked, the free waits for the device.
+    memory->exported = (!user && memory->home) || !ignore_errors([&] {
+                           const entry in("memory_resource", call_site::unknown());
+                           share_with(user, *memory, true);
+                       });
 }
 
 void* reserve_growable(const allocation_params& params, count n, std::size_t max_bytes) {

@@ -51,6 +51,7 @@ bool resize_in_place(block* memory, std::size_t bytes) {
     if (!memory->external()->resize_in_place(*memory, bytes)) return false;
     memory->reserved = bytes;
     memory->describe(memory->data, bytes, memory->made_at);
+    notify(&observer::resized_in_place, *memory);
     return true;
 }
 

@@ -65,13 +65,15 @@ private:
 
     void allocated(const block& memory) override {
         const std::scoped_lock held(mutex_);
-        count(memory.where(), sizes_[&memory] = memory.bytes);
+        count(memory.where(), memory.bytes - std::exchange(sizes_[memory.data], memory.bytes));
     }
+
+    void resized_in_place(const block& memory) override { allocated(memory); }
 
     void settled(const block& memory) override {
         if (memory.is(block_state::live)) return;
         const std::scoped_lock held(mutex_);
-        if (const auto known = sizes_.extract(&memory)) count(memory.where(), -known.mapped());
+        if (const auto known = sizes_.extract(memory.data)) count(memory.where(), -known.mapped());
     }
 
     void count(space where, std::size_t change) {
@@ -164,7 +166,8 @@ private:
     std::map<int, anchor> anchors_;
     std::set<std::uint64_t> named_;
     std::size_t streams_ = 0;
-    std::map<const block*, std::size_t> sizes_;
+    std::map<const void*, std::size_t>
+        sizes_; ///< By address, since a user's allocator may draw on ferry's.
     std::array<std::size_t, 4> in_use_{};
 };
 

@@ -41,6 +41,7 @@ public:
     virtual void error_ignored(std::string_view message) {}
 
     virtual void allocated(const block& memory) {}
+    virtual void resized_in_place(const block& memory) {}
     virtual void left_uninitialised(block& memory, stream_state* stream) {}
     /// No earlier use of the block matters any more.
     virtual void settled(const block& memory) {}

@@ -117,7 +117,7 @@ TEST_CASE("a tensor that does not fit is refused, and stays the caller's") {
     ferry::device_span<int> memory(6);
     producer lender(memory.data());
     DLManagedTensorVersioned* const t = &lender.tensor;
-    CHECK_REFUSED(misuse, "code 0 of 32 bits x 1, not code 2", ferry::from_dlpack<float, 2>(t));
+    CHECK_REFUSED(misuse, "int32, not float32", ferry::from_dlpack<float, 2>(t));
     CHECK_REFUSED(misuse, "2 axes, not 3", ferry::from_dlpack<int, 3>(t));
     CHECK_REFUSED(wrong_space, "device memory",
                   ferry::from_dlpack<int, 2, ferry::space::pinned>(t));

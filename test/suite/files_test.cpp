@@ -147,7 +147,8 @@ TEST_CASE("bad input names the path and the cause, and moves nothing") {
     CHECK(folder.entries() == 2);
 }
 
-TEST_CASE("a file that the user may not read or write is refused") {
+TEST_CASE("a file that the user may not read or write is refused" *
+          doctest::skip(under_sanitizer())) { // LeakSanitizer cannot inspect another user's process
     if (!in_own_process({"FERRY_BACKEND=cpu"})) return;
     constexpr uid_t nobody = 65534;
     if (geteuid() == 0) REQUIRE(seteuid(nobody) == 0);

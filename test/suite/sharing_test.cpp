@@ -101,7 +101,7 @@ TEST_CASE("a closed or foreign descriptor, or a wrong size, is refused") {
                   with(open("/proc/self/exe", O_RDONLY), 4));
     CHECK_REFUSED(misuse, "descriptor is not one that share() gave",
                   with(open("/dev/null", O_RDONLY), 4));
-    CHECK_REFUSED(misuse, "size is not one that share() gave",
+    CHECK_REFUSED(misuse, "iB is not one that share() gave",
                   with(dup(handle.descriptor()), 64 * MiB));
     CHECK_REFUSED(size_mismatch, "no span", with(dup(handle.descriptor()), 7));
     CHECK_REFUSED(size_mismatch, "have 4 bytes, but this type has 8",

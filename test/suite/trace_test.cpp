@@ -65,6 +65,17 @@ TEST_CASE("the trace has each stream's work, the host's waits, and the bytes in 
     CHECK(bytes[1]["args"]["bytes"] == 0);
 }
 
+TEST_CASE("the bytes in use follow a span that grows in place" * doctest::skip(!has_extensions())) {
+    const json events = traced();
+    if (events.is_null()) {
+        ferry::device_span<int, ferry::growable_allocator<int>> d(1000);
+        return d.resize(1'000'000);
+    }
+    std::vector<std::size_t> bytes;
+    for (const json& e : named(events, "device in use")) bytes.push_back(e["args"]["bytes"]);
+    CHECK(bytes == std::vector<std::size_t>{4000, 4'000'000, 0});
+}
+
 TEST_CASE("a long trace ends at its limit, and is still JSON" *
           doctest::skip(!on_cpu() || under_sanitizer())) {
     const json is_valid = traced("has only the start of the run");

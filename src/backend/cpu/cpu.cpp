@@ -3,6 +3,7 @@
 #include "backend/cpu/address_book.hpp"
 #include "backend/cpu/thread_streams.hpp"
 #include "base/os.hpp"
+#include "base/text.hpp"
 
 #include <atomic>
 #include <cstdlib>
@@ -157,7 +158,8 @@ public:
         if (is_shared_pages(memory))
             read_at(memory, 0, std::as_writable_bytes(std::span(&device, 1)), sizeof device);
         if (device < 0 || device >= devices_) raise(failure::not_shared, "the descriptor");
-        if (status_of(memory).size != page_bytes() + bytes) raise(failure::not_shared, "the size");
+        if (status_of(memory).size != page_bytes() + bytes)
+            raise(failure::not_shared, text("a size of about ", in_bytes{bytes}));
         const auto unmap = [&](std::byte* start) { unmap_pages(start, page_bytes() + bytes); };
         std::unique_ptr<std::byte, decltype(unmap)> mapped(
             map_shared_pages(memory, page_bytes() + bytes), unmap);

@@ -1,6 +1,7 @@
 // Memory that is mapped by hand: for growing in place, and for sharing between processes.
 
 #include "backend/cuda/api.hpp"
+#include "base/text.hpp"
 
 #include <gsl/util>
 
@@ -102,10 +103,13 @@ class cuda_sharing final : public sharing_ops {
     typed_pointer map(const descriptor& memory, std::size_t bytes) override {
         const beside_capture any(current_device_number());
         pages theirs;
-        if (status_of(memory).kind != file_kind::other || // the driver's is a device
-            api.cuMemImportFromShareableHandle(&theirs.handle, pointer_to(memory.get()),
-                                               by_descriptor) != CUDA_SUCCESS)
+        if (status_of(memory).kind != file_kind::other) // the driver's is a device
             raise(failure::not_shared, "the descriptor");
+        const CUresult imported = api.cuMemImportFromShareableHandle(
+            &theirs.handle, pointer_to(memory.get()), by_descriptor);
+        if (classify(imported) == failure::device_fault || imported == CUDA_ERROR_OUT_OF_MEMORY)
+            check(imported, "cuMemImportFromShareableHandle");
+        if (imported != CUDA_SUCCESS) raise(failure::not_shared, "the descriptor");
         CUmemAllocationProp properties{};
         FERRY_CU(cuMemGetAllocationPropertiesFromHandle, &properties, theirs.handle);
 
@@ -117,7 +121,7 @@ class cuda_sharing final : public sharing_ops {
         try {
             const CUresult result = api.cuMemMap(address, bytes, 0, theirs.handle, 0);
             if (result == CUDA_ERROR_INVALID_VALUE || result == CUDA_ERROR_NOT_SUPPORTED)
-                raise(failure::not_shared, "the size");
+                raise(failure::not_shared, text("a size of about ", in_bytes{bytes}));
             check(result, "cuMemMap");
             open_mapping(start, bytes);
             return start;

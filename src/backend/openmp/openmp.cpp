@@ -89,8 +89,9 @@ struct transfer {
         for (std::size_t i = 0; i < boxes.size() && result == 0; ++i) {
             const tiling::tile box = boxes[i];
             result = transfer{buffer.data(), src + box.src_offset, host, src_device,
-                              into_dense(box.rows)}() |
-                     transfer{dst + box.dst_offset, buffer.data(), dst_device, host,
+                              into_dense(box.rows)}();
+            if (result != 0) break;
+            result = transfer{dst + box.dst_offset, buffer.data(), dst_device, host,
                               from_dense(box.rows)}();
         }
         return result;
