@@ -84,6 +84,8 @@ void launch_indices(stream_ref s, count n, const index_kernel& kernel,
         std::min(ceil_div(byte_size(n, 1), threads_per_block), max_index_blocks);
     kernel_ops& kernels = *driver().kernels;
     const form wanted = kernels.takes();
+    if (wanted == form::none)
+        raise(failure::unsupported, "for_each_index (give enqueue a target region)");
     if (wanted == form::host_loop && kernel.make_loop == nullptr)
         fail(errc::misuse,
              "this back end runs the function on the host. Mark it FERRY_HOST_DEVICE.");
@@ -95,6 +97,7 @@ void launch_indices(stream_ref s, count n, const index_kernel& kernel,
     }
     submit_kernel(s, arguments.used, blocks == 0, [&](stream_handle on) {
         switch (wanted) {
+        case form::none: return;
         case form::global_function:
             return kernels.launch({kernel.global_function,
                                    arguments.find_kernel,

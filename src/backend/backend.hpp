@@ -185,7 +185,7 @@ struct copy_ops {
 
 /// Users' kernels and device variables. A back end takes the one form of kernel that it names.
 struct kernel_ops {
-    enum class form : std::uint8_t { global_function, submission, host_loop };
+    enum class form : std::uint8_t { none, global_function, submission, host_loop };
 
     virtual ~kernel_ops() = default;
     [[nodiscard]] virtual form takes() const = 0;

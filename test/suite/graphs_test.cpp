@@ -470,6 +470,7 @@ TEST_CASE_TEMPLATE("what cannot be captured throws, and the capture stays valid"
 
 TEST_CASE_TEMPLATE("spans are made and freed during a capture, on this thread and another", Graph,
                    own_graph, raw_graph) {
+    if (on_hip()) throw std::runtime_error("hip does not support a free beside a capture");
     const ferry::stream s;
     ferry::device_span<int> d(4, s);
     ferry::device_span<int> older(4, s);
@@ -479,7 +480,7 @@ TEST_CASE_TEMPLATE("spans are made and freed during a capture, on this thread an
         const ferry::stream mine = free_stream();
         const ferry::device_span<int> plain(100, 1);
         const ferry::pinned_span<int> pinned(2 * MiB);
-        const ferry::managed_span<int> managed(100);
+        const ferry::managed_span<int> managed(has_managed() ? 100 : 0);
         if (has_extensions()) ferry::device_span<int, ferry::growable_allocator<int>>(100).reset();
         const auto pooled = ferry::to_device(counting(MiB), mine);
         CHECK(pooled.read(5, mine) == 6);

@@ -56,8 +56,8 @@ public:
         case 11: return ferry::copy(pinned_, d_, s);
         case 12: return s.synchronize();
         case 13: return void(d_.read(m - 1, s));
-        case 14: return ferry::copy(rows, d_.first(m));
-        case 15: return ferry::copy(scattered());
+        case 14: return ferry::copy(rows, d_.first(m), no_stream());
+        case 15: return ferry::copy(scattered(), no_stream());
         case 16: return void(pinned_[0]);
         case 17: return void(ferry::to_host(ferry::to_device(large_, s), s));
         case 18: return launch_add(d_.on(s), 1, s);
@@ -75,6 +75,11 @@ public:
     const ferry::stream side = free_stream();
 
 private:
+    /// A GPU's default stream may share a hardware queue with a held stream, whatever their number.
+    [[nodiscard]] ferry::stream_ref no_stream() const {
+        return on_cuda() ? s : ferry::stream_ref();
+    }
+
     /// Both ends of the foreign memory, so that its bounds take in the other tenants'.
     ferry::batch scattered() {
         ferry::batch b;

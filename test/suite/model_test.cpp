@@ -184,7 +184,7 @@ private:
     }
 
     void replay(slot& x) {
-        if (!has_graphs()) return;
+        if (!has_graphs() || on_hip()) return; // there another thread's wait invalidates a capture
         if_gpu_reaches(x, [&](auto& real) {
             if (!x.step) {
                 x.step = own_.capture([&] {

@@ -177,11 +177,7 @@ private:
 struct openmp_kernels final : loop_kernels {
     using loop_kernels::loop_kernels;
 
-    void run_loop(const std::function<bool()>& loop, stream_handle s) override {
-        if (!is_host(s.device))
-            raise(failure::unsupported, "for_each_index (give enqueue a target region)");
-        loop_kernels::run_loop(loop, s);
-    }
+    [[nodiscard]] form takes() const override { return is_host(0) ? form::host_loop : form::none; }
 };
 
 } // namespace
