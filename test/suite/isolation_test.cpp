@@ -75,7 +75,7 @@ public:
     const ferry::stream side = free_stream();
 
 private:
-    /// A GPU's default stream may share a hardware queue with a held stream, whatever their number.
+    /// On a GPU the default stream's work at times waits for a held stream: see docs/tuning.md.
     [[nodiscard]] ferry::stream_ref no_stream() const {
         return on_cuda() ? s : ferry::stream_ref();
     }

@@ -47,6 +47,8 @@ public:
 
 private:
     void test_case_exception(const TestCaseException& e) override {
+        // doctest tells what a subcase threw in a second call.
+        if (std::strstr(e.error_string.c_str(), "thrown in subcase") != nullptr) return;
         lacked_ = !e.is_crash && names_missing_feature(e.error_string.c_str());
         if (!lacked_) return ConsoleReporter::test_case_exception(e);
         std::printf("skipped: %s: %s\n", tc->m_name,
