@@ -3,6 +3,7 @@
 # or a back end or base/ includes a public header with templates. base/text alone may, to print them.
 # Only base/os_linux.cpp includes the operating system's.
 # index_kernel.hpp includes HIP's or SYCL's header, in a file that is compiled as HIP or SYCL.
+# The optional headers for CCCL and Thrust include those.
 
 cmake_minimum_required(VERSION 3.25)
 set(layers base backend runtime streams memory transfer diagnostics api) # each may include those before it
@@ -23,7 +24,7 @@ foreach(file IN LISTS files)
       if(other GREATER own OR other EQUAL -1)
         message(SEND_ERROR "${file} reaches up through the layers: ${line}")
       endif()
-    elseif(line MATCHES "<(${vendors})" AND NOT own EQUAL 1 AND NOT file MATCHES "index_kernel")
+    elseif(line MATCHES "<(${vendors})" AND NOT own EQUAL 1 AND NOT file MATCHES "index_kernel|ferry/(memory_resource|thrust)")
       message(SEND_ERROR "${file} includes a vendor's header: ${line}")
     elseif(line MATCHES "<(${system})" AND NOT file MATCHES "base/os_")
       message(SEND_ERROR "${file} calls the operating system past base/os.hpp: ${line}")

@@ -111,3 +111,13 @@ TEST_CASE("a closed or foreign descriptor, or a wrong size, is refused") {
     made.resize(1);
     CHECK_REFUSED(misuse, "shrink_to_fit", ferry::share(made));
 }
+
+TEST_CASE("a shareable span is not unmapped under work that ferry never saw") {
+    const ferry::stream s = free_stream();
+    shareable x(100);
+    hold held(s);
+    launch_add(x.view(), 1, s);
+    held.release_soon();
+    x.reset();
+    CHECK(held.released());
+}

@@ -302,3 +302,15 @@ TEST_CASE("no source takes more memory than the ring, or needs even that") {
         CHECK(back == counting(size));
     }
 }
+
+TEST_CASE("a transform into pinned memory comes after the stream's earlier work") {
+    const ferry::stream s = free_stream();
+    const ferry::device_span<int> d(100, 7, s);
+    ferry::pinned_span<int> p(100, s);
+    hold held(s);
+    ferry::copy(p, d, s);
+    held.release_soon();
+    ferry::transform(p, counting(100), std::identity(), s);
+    s.synchronize();
+    CHECK(contents(p) == counting(100));
+}
