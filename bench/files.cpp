@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cmath>
 #include <cstdio>
+#include <utility>
 
 #include "conditions.hpp"
 
@@ -39,7 +40,9 @@ void read_on_threads(const std::string& path, std::size_t size, int flags, unsig
         const std::unique_ptr<void, void (*)(void*)> buffer(std::aligned_alloc(4 * KiB, piece),
                                                             std::free);
         for (std::size_t at = 0; (at = next.fetch_add(piece)) < size;)
-            expect(pread(f.number, buffer.get(), piece, static_cast<off_t>(at)) == piece, "a read");
+            expect(
+                std::cmp_equal(pread(f.number, buffer.get(), piece, static_cast<off_t>(at)), piece),
+                "a read");
     };
     together(std::vector(threads, reader), 1)();
 }

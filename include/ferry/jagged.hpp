@@ -12,7 +12,7 @@ concept list_of_lists = host_range<Lists> && contiguous<std::ranges::range_refer
 
 template <class Iterator>
 void read_lists(const void* begin, std::size_t first, std::size_t n, list_range::list* out) {
-    auto next = detail::advanced<Iterator>(begin, first);
+    auto next = detail::advanced(*static_cast<const Iterator*>(begin), first);
     for (std::size_t i = 0; i < n; ++i, ++next) {
         auto&& list = *next;
         out[i] = {std::data(list), static_cast<std::size_t>(std::size(list))};
@@ -50,7 +50,7 @@ template <std::integral Offset = std::size_t, class Lists>
     }
     const auto begin = std::ranges::begin(lists);
     const auto n = static_cast<std::size_t>(std::ranges::size(lists));
-    const detail::list_range erased{__builtin_addressof(begin),
+    const detail::list_range erased{static_cast<const void*>(__builtin_addressof(begin)),
                                     detail::read_lists<std::remove_const_t<decltype(begin)>>, n,
                                     is_reachable};
     constexpr auto max_offset =

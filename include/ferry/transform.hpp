@@ -29,7 +29,7 @@ template <class T, class Iterator, class Function> struct transform_state {
 
     static void make(const void* self, std::size_t first, std::size_t n, void* elements) {
         const auto& [begin, function] = *static_cast<const transform_state*>(self);
-        auto from = detail::advanced<Iterator>(__builtin_addressof(begin), first);
+        auto from = detail::advanced(begin, first);
         for (T *to = static_cast<T*>(elements), *const end = to + n; to != end; ++to, ++from) {
             const T value = detail::call_with(function, *from); // in place, `*to` is the argument
             __builtin_memcpy(static_cast<void*>(to), __builtin_addressof(value), sizeof(T));
@@ -38,7 +38,7 @@ template <class T, class Iterator, class Function> struct transform_state {
 
     static void take(const void* self, std::size_t first, std::size_t n, void* elements) {
         const auto& [begin, function] = *static_cast<const transform_state*>(self);
-        auto to = detail::advanced<Iterator>(__builtin_addressof(begin), first);
+        auto to = detail::advanced(begin, first);
         for (const T *from = static_cast<T*>(elements), *const end = from + n; from != end;
              ++from, ++to) {
             if constexpr (std::is_invocable_v<const Function&, const T&>) {

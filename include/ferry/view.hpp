@@ -34,7 +34,7 @@ using range_element = std::remove_pointer_t<decltype(std::data(std::declval<Rang
 
 template <class T, space Space> region describe(basic_view<T, Space> view, block* owner) noexcept {
     region flat;
-    flat.data = view.data();
+    flat.data = static_cast<const void*>(view.data());
     flat.owner = owner;
     flat.where = Space;
     flat.writable = !std::is_const_v<T>;

@@ -79,7 +79,7 @@ template <int Min> std::size_t parse_size(std::string_view name, std::string_vie
     return static_cast<std::size_t>(bytes);
 }
 
-template <class T, class Parse> T variable(const char* name, Parse parse, T otherwise) {
+template <class T, class Parse> T variable(const char* name, Parse parse, const T& otherwise) {
     const char* const value = std::getenv(name); // NOLINT(concurrency-mt-unsafe)
     return value == nullptr || tidy(value).empty() ? otherwise : parse(name, value);
 }

@@ -50,7 +50,7 @@ TEST_CASE("the memory outlives the process that made it, even if that is killed"
         shareable made(n, s);
         ferry::copy(made, counting(n), s);
         send(connection::inherited(), ferry::share(made));
-        (void)std::raise(SIGKILL);
+        return void(std::raise(SIGKILL));
     }
     REQUIRE(child->status == 128 + SIGKILL);
     CHECK(contents(ferry::open_shared<int>(receive(pair.ends[0]))) == counting(n));
@@ -66,7 +66,7 @@ TEST_CASE("what another process wrote stays when it is killed") {
     const connection pair;
     const shareable mine(n, 41);
     send(pair.ends[0], ferry::share(mine));
-    REQUIRE(rerun(pair.environment())->status == 128 + SIGKILL);
+    REQUIRE(rerun(pair.environment()).value_or(rerun_result{}).status == 128 + SIGKILL);
     CHECK(all_equal(contents(mine), 42));
 }
 

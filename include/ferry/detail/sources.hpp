@@ -48,8 +48,8 @@ std::size_t count_lists(const list_range& lists, std::size_t* starts, std::size_
 void upload_lists(const region& values, const region& offsets, const list_range& lists,
                   const std::size_t* starts, stream_ref s, call_site site);
 
-template <class Iterator> Iterator advanced(const void* begin, std::size_t n) {
-    return *static_cast<const Iterator*>(begin) + static_cast<std::iter_difference_t<Iterator>>(n);
+template <class Iterator> Iterator advanced(const Iterator& begin, std::size_t n) {
+    return begin + static_cast<std::iter_difference_t<Iterator>>(n);
 }
 
 } // namespace ferry::inline FERRY_ABI::detail

@@ -16,7 +16,7 @@ public:
         std::size_t effort = 1;         ///< What a byte costs a thread, where memcpy's is 1.
         std::size_t min_part_bytes = 0; ///< If each call has a cost of its own.
         bool concurrent = true;         ///< Whether several threads may work on it at once.
-        std::string_view route = {};    ///< For the profile, if not the one that the memory takes.
+        const char* route = nullptr;    ///< For the profile, if not the one that the memory takes.
     };
 
     explicit host_side(const traits& given) noexcept : is(given) {}

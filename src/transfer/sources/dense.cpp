@@ -125,7 +125,7 @@ void run_dense_copy(const region& memory, const dense_side& other, stream_state*
     const staging_task whole = staging_task_of(task, other);
     const route taken = task.rows.width != 0 ? submit_dense({&whole, 1}, work) : route::none;
     if (taken != route::none && task.must_complete()) work.drain();
-    const std::string_view way = other.is.route.empty() ? name_of(taken) : other.is.route;
+    const std::string_view way = other.is.route == nullptr ? name_of(taken) : other.is.route;
     work.finish({name_of(task.kind), way, task.rows.bytes()});
     notify(&observer::copied, task, stream);
 }
