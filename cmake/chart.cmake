@@ -10,6 +10,7 @@ set(bars
   "cold|24 MiB up|Upload a std::vector, 24 MiB, beside cudaMemcpy"
   "cold|24 MiB down|Download to a std::vector, 24 MiB, beside cudaMemcpy"
   "cold|2 MiB up|Upload a std::vector, 2 MiB, beside cudaMemcpy"
+  "file|2 GiB from the page cache, beside safetensors|Load a cached file of 2 GiB, beside safetensors"
   "busy_host|4 MiB up, the other cores busy|Upload 4 MiB on a busy host, beside cudaMemcpy"
   "pinned|16 MiB up|Upload pinned memory, beside cudaMemcpy"
   "alloc_tensors|200 live, 4 KiB to 512 MiB, beside PyTorch|Allocate and free tensors, beside PyTorch's allocator"

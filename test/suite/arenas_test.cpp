@@ -102,7 +102,7 @@ TEST_CASE("a million small spans take little of the host, and few segments" *
 }
 
 TEST_CASE("thousands of growable spans work, or the error names max_bytes" *
-          doctest::skip(cannot_be_large())) {
+          doctest::skip(cannot_be_large() || is_emulated())) {
     if (!in_own_process({"FERRY_CPU_MEMORY=80G"})) return;
     using allocator = ferry::growable_allocator<char>;
     std::vector<ferry::device_span<char, allocator>> spans;

@@ -112,7 +112,7 @@ TEST_CASE("a plugin that links ferry can be loaded and unloaded again and again"
 }
 
 TEST_CASE("a forked child gets a clear error and exits, and its parent goes on" *
-          doctest::skip(under_sanitizer())) {
+          doctest::skip(under_sanitizer() || is_emulated())) {
     if (!in_own_process()) return;
     const std::vector<int> values = counting(4 * MiB);
     global_device = ferry::to_device(values, *global_stream());
@@ -206,7 +206,7 @@ TEST_CASE("a bad setting is an error that lists the good values") {
 }
 
 TEST_CASE("a forked child's vectors may lie where its parent's pinned memory was" *
-          doctest::skip(under_sanitizer() || !has_extensions())) {
+          doctest::skip(under_sanitizer() || is_emulated() || !has_extensions())) {
     if (!in_own_process()) return;
     global_pinned = ferry::pinned_span<int>(16 * MiB);
     int* const hole = global_pinned.data();
@@ -223,7 +223,7 @@ TEST_CASE("a forked child's vectors may lie where its parent's pinned memory was
 }
 
 TEST_CASE("a host function that runs out of memory gets the error" *
-          doctest::skip(under_sanitizer())) {
+          doctest::skip(under_sanitizer() || is_emulated())) {
     if (!in_own_process()) return;
     const ferry::stream s;
     (void)ferry::device_span<int>(100, s);

@@ -39,7 +39,8 @@ bool has_graphs();
 bool has_managed();
 /// Under FERRY_TEST_MAY_LACK: whether this error makes the test count as skipped.
 bool names_missing_feature(std::string_view message);
-/// The emulator's own memory then counts as the process's.
+/// QEMU's own memory counts as the process's, and grows with the address space in use. It ignores
+/// MADV_DONTFORK and RLIMIT_AS, and dies when a forked child starts a thread.
 inline bool is_emulated() { return !std::string_view(FERRY_EMULATOR).empty(); }
 bool has_two_devices();
 bool under_sanitizer();
