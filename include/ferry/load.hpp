@@ -69,7 +69,7 @@ FERRY_EXPORT namespace ferry::inline FERRY_ABI {
 template <element T, space Space = space::device> inline constexpr detail::load_fn<T, Space> load{};
 
 /// `save(path, source [, stream])` writes memory, and `save(path, function)` whatever `function(f)`
-/// copies to the file `f`. Either replaces the old file whole or not at whole, and blocks until the
+/// copies to the file `f`. Either replaces the old file whole or not at all, and blocks until the
 /// new one is on the disk.
 inline constexpr detail::save_fn save{};
 

@@ -9,10 +9,6 @@ namespace {
 
 constexpr std::size_t max_touched = 2;
 
-std::string_view role_of(bool is_destination) {
-    return is_destination ? "the destination" : "the source";
-}
-
 /// Flat memory is its own buffer.
 void exchange_in_place(chunk part) {
     part.buffer = part.memory();

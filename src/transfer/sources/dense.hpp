@@ -7,6 +7,10 @@
 
 namespace ferry::inline FERRY_ABI::detail {
 
+constexpr std::string_view role_of(bool is_destination) noexcept {
+    return is_destination ? "the destination" : "the source";
+}
+
 /// Other memory that the host reads or writes for a dense side.
 struct host_operand {
     const region& memory;

@@ -125,7 +125,7 @@ private:
 
 void run_indexed(const region& dense, const region& table, const index_list& indices, bool gathers,
                  stream_state* stream) {
-    const auto* const role = gathers ? "the destination" : "the source";
+    const std::string_view role = role_of(gathers);
     if (const std::size_t n = indices.memory.extents[0]; n != dense.extents[0]) {
         fail(errc::size_mismatch, "there are ", n, " indices, but ", role, " has ",
              dense.extents[0], dense.rank == 1 ? " elements." : " rows.");

@@ -31,7 +31,7 @@ void run_transform(const region& memory, const element_loop& loop, stream_state*
     }
     const function_side side(loop, memory.element_size);
     if (loop.memory == nullptr) return run_dense_copy(memory, side, stream);
-    const auto* const role = loop.is_source ? "the source" : "the destination";
+    const std::string_view role = role_of(!loop.is_source);
     run_dense_copy(memory, side, stream, {{*loop.memory, role, !loop.is_source, true}});
 }
 
